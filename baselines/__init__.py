@@ -1,0 +1,1 @@
+"""Baselines and comparison models, one file each."""

@@ -1,0 +1,1 @@
+"""Grounded Seq2Seq, its ablations and its recipes."""

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import click
+
+from vqabench.cli import options
+from vqabench.data import registry
+from vqabench.progress import note
+from vqabench.report.terminal import show
+from vqabench.scoring import registration
+
+
+@click.group("data")
+def command() -> None:
+    """Register benchmarks once, so that `vqabench score preds.json` finds them."""
+
+
+@command.command("list")
+def list_() -> None:
+    """Show the built-in, registered and downloadable benchmarks."""
+    show(registration.listing())
+
+
+@command.command()
+@click.argument("name")
+def fetch(name: str) -> None:
+    """Download and register NAME: one split, such as vqa-v2-val, or all of them, as vqa-v2."""
+    for split in registration.fetch(name):
+        images = registry.files_of(split).images
+        note(f"{split} is registered." + (f" Its pictures are in {images}" if images else ""))
+
+
+@command.command()
+@click.argument("name")
+@click.argument("file", type=options.FILE)
+@options.questions
+@options.dense
+@options.box_format
+def add(
+    name: str, file: Path, questions: Path | None, dense: Path | None, box_format: str | None
+) -> None:
+    """Register a copy of the annotations in FILE as NAME."""
+    manifest = registration.add(name, file, questions, dense, box_format)
+    note(f"{name} is registered, with {manifest.items:,} items.")
+
+
+@command.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete vqabench's copy of NAME."""
+    registry.unregister(name)
+    note(f"{name} is removed.")

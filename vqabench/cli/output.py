@@ -1,0 +1,66 @@
+"""Results go to standard output or a file, and notes to standard error."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqabench.data.run_files import find_run
+from vqabench.progress import note, printable
+from vqabench.report.document import Renderable
+from vqabench.scoring.benchmark import Benchmark
+from vqabench.scoring.evaluation import score_runs
+from vqabench.scoring.result import Result
+from vqabench.storage import refuse_overwriting, write_file
+
+_FORMAT_OF_SUFFIX = {
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+}
+
+
+def score_with_notes(
+    runs: Sequence[str], outputs: Iterable[Path | None], **options: Any
+) -> list[Result]:
+    """Score the runs, once it is certain that no output would replace an input."""
+    results = score_runs(runs, **options)
+    protect_inputs(outputs, runs, [results[0].benchmark], [options.get("subset")])
+    for result in results:
+        for message in result.all_notes():
+            note(message)
+    return results
+
+
+def protect_inputs(
+    outputs: Iterable[Path | None],
+    runs: Iterable[str],
+    benchmarks: Iterable[Benchmark] = (),
+    others: Iterable[str | Path | None] = (),
+) -> None:
+    files = [seed for run in runs for seed in find_run(run).seeds]
+    files += [file for benchmark in benchmarks for file in benchmark.origin.files]
+    refuse_overwriting(outputs, [*files, *filter(None, others)])
+
+
+def emit(result: Renderable, format_: str | None = None, out: Path | None = None) -> None:
+    implied = out and _FORMAT_OF_SUFFIX.get(out.suffix.lower())
+    format_ = format_ or (implied if implied in result.formats else None) or "table"
+    if out or format_ in ("json", "csv"):
+        document = result.document()
+        for line in (document.title, *document.remarks):
+            note(line)
+    if out:
+        write_file(out, result.render(format_))
+        note(f"Wrote {out}")
+    elif format_ == "table":
+        from vqabench.report.terminal import show
+
+        show(result.document())
+    elif format_ == "csv":
+        click.echo(printable(result.render(format_).replace("\r\n", "\n")), nl=False)
+    else:
+        click.echo(result.render(format_).encode(errors="replace"), nl=False)

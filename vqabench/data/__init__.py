@@ -1,0 +1,1 @@
+"""Benchmarks and predictions: readers, registry, cache and the built-in sets."""

@@ -1,0 +1,155 @@
+"""The array forms of ids and text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqabench.errors import shorten
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+# int64 when every id is a plain integer, and otherwise objects of str.
+Ids = NDArray[Any]
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE_NUMBER_WITH_POINT = re.compile(r"([0-9]+)\.0+")
+_COCO_NAME = re.compile(r"(?:COCO|VisualDialog)_[a-z]+[0-9]{4}_([0-9]{12})|([0-9]{12})")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+
+
+class Column:
+    """One string per row, as integer codes into a table of distinct strings."""
+
+    __slots__ = ("codes", "labels")
+
+    def __init__(self, codes: Ints, labels: list[str]) -> None:
+        self.codes = codes
+        self.labels = labels
+
+    @classmethod
+    def of(cls, values: Iterable[str]) -> "Column":
+        table: dict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(table.__getitem__, values), np.int32)
+        return cls(codes, list(table))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> str:
+        return self.labels[int(self.codes[row])]
+
+    def take(self, rows: Ints) -> "Column":
+        return Column(self.codes.take(rows), self.labels)
+
+    def map(self, change: Callable[[str], str]) -> "Column":
+        """Apply `change` once to each distinct string."""
+        changed = Column.of(map(change, self.labels))
+        return Column(changed.codes[self.codes], changed.labels)
+
+    def tolist(self) -> list[str]:
+        return list(map(self.labels.__getitem__, self.codes.tolist()))
+
+    def sorted(self) -> "Column":
+        """The same strings over a sorted table of only those in use: free of the file's order."""
+        used = np.flatnonzero(np.bincount(self.codes, minlength=len(self.labels))).tolist()
+        used.sort(key=self.labels.__getitem__)
+        new_code = np.zeros(len(self.labels), np.int32)
+        new_code[used] = np.arange(len(used))
+        return Column(new_code[self.codes], list(map(self.labels.__getitem__, used)))
+
+    def codes_in(self, labels: Sequence[str]) -> Ints:
+        """Each row's position in another table, or -1."""
+        return look_up(index_of(labels), self.labels)[self.codes]
+
+    def groups(self) -> dict[str, Ints]:
+        """The rows of each string in use."""
+        narrow = self.codes.astype(np.min_scalar_type(len(self.labels)))  # allows a radix sort
+        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.labels)))
+        rows = np.split(np.argsort(narrow, kind="stable"), ends[:-1])
+        return {label: part for label, part in zip(self.labels, rows, strict=True) if len(part)}
+
+
+def index_of(values: Iterable[str]) -> dict[str, int]:
+    return dict(zip(values, count()))
+
+
+def look_up(index: dict[str, int], values: Iterable[str]) -> Ints:
+    return np.fromiter(map(index.get, values, repeat(-1)), np.int32)
+
+
+def as_text(value: object) -> str:
+    """A cell as the text that its author meant: `2`, not `2.0`, and nothing for a null."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, np.generic):
+        return as_text(value.item())
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    if hasattr(value, "isoformat"):
+        raise ValueError(f"{value} is stored as a date or time; format the column as text")
+    raise ValueError(f"expected text or a number, found {shorten(value)}")
+
+
+def as_id(value: object) -> str:
+    if isinstance(value, float) and abs(value) > 2**53:
+        raise ValueError(f"the id {value} has been rounded; store ids as text")
+    text = as_text(value).strip()
+    if not text:
+        raise ValueError("the id is empty")
+    whole = "." in text and _WHOLE_NUMBER_WITH_POINT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def as_ids(values: Sequence[Any]) -> Ids:
+    """Ids in one spelling, so that "42", 42 and 42.0 are the same."""
+    kinds = set(map(type, values))
+    with suppress(OverflowError, ValueError):
+        if all(kind is int or issubclass(kind, np.integer) for kind in kinds):
+            return np.fromiter(values, np.int64, len(values))
+        if kinds == {str}:
+            numbers = list(map(int, values))
+            if "\n".join(map(str, numbers)) == "\n".join(values):
+                return np.array(numbers, np.int64)
+    texts = list(map(as_id, values))
+    if all(map(_PLAIN_INTEGER.fullmatch, texts)):
+        return np.array(texts, np.int64)
+    return np.array(texts, object)
+
+
+def image_key(name: str) -> str:
+    """One key for an image however it is named: a file's stem, or the number of a COCO name."""
+    stem = name.strip()
+    if stem.lower().endswith(IMAGE_SUFFIXES):
+        stem = stem.replace("\\", "/").rpartition("/")[2].rpartition(".")[0]
+    coco = _COCO_NAME.fullmatch(stem)
+    return str(int(coco[1] or coco[2])) if coco else stem
+
+
+def locate(wanted: Ids, ids: Ids) -> Ints:
+    """The position of each wanted id among distinct `ids`, or -1."""
+    if wanted.dtype == object or ids.dtype == object:
+        return look_up(index_of(map(str, ids.tolist())), map(str, wanted.tolist()))
+    order, wanted_order = np.argsort(ids), np.argsort(wanted)
+    slots = np.empty(len(wanted), np.intp)
+    slots[wanted_order] = np.searchsorted(ids[order], wanted[wanted_order])  # cache-friendly
+    rows = order[np.minimum(slots, len(ids) - 1)]
+    return np.where(ids[rows] == wanted, rows, -1)
+
+
+def ragged_positions(counts: Ints, rows: Ints) -> Ints:
+    """Where the values of `rows` lie in a flat array that holds `counts[i]` values for row i."""
+    starts, taken = np.cumsum(counts) - counts, counts[rows]
+    offsets = starts[rows] - (np.cumsum(taken) - taken)
+    positions: Ints = np.repeat(offsets, taken) + np.arange(taken.sum())
+    return positions

@@ -1,0 +1,28 @@
+"""The only way in which vqabench reads a pickle."""
+
+import io
+import pickle
+from typing import Any, NoReturn
+
+from vqabench.data.source import reporting_read_errors
+from vqabench.errors import FileError, shorten
+
+
+class _PlainDataUnpickler(pickle.Unpickler):
+    """With no globals there is nothing to call: only lists, dicts, strings and numbers load."""
+
+    source = ""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise FileError(
+            f"{self.source} is a pickle that refers to {shorten(f'{module}.{name}')}. Only plain "
+            "data is read, since anything else could run code. Save it as JSON."
+        )
+
+
+def load_plain_pickle(source: str, content: bytes) -> Any:
+    unpickler = _PlainDataUnpickler(io.BytesIO(content), encoding="latin-1")
+    unpickler.source = source
+    damage = (ValueError, TypeError, LookupError, AttributeError, OverflowError, MemoryError)
+    with reporting_read_errors(source, pickle.UnpicklingError, *damage):
+        return unpickler.load()

@@ -1,0 +1,1 @@
+"""Why a run scores what it does: one question's arithmetic, and the error report."""

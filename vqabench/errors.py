@@ -1,0 +1,48 @@
+"""The errors that library code raises. Only the command line prints them."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+
+class VqabenchError(Exception):
+    """A problem that the user can mend; the message names the place and the remedy."""
+
+
+class FileError(VqabenchError):
+    """A file is missing, damaged, too large or in no known layout."""
+
+
+class MatchError(VqabenchError):
+    """Inputs that are each valid do not belong together."""
+
+
+class MissingPredictions(MatchError):
+    """A run leaves some of the benchmark unanswered."""
+
+    def __init__(self, message: str, answered: int) -> None:
+        super().__init__(message)
+        self.answered = answered
+
+
+class UsageError(VqabenchError):
+    """An argument has no meaning here."""
+
+
+def shorten(value: object, width: int = 60) -> str:
+    """A user's value, quoted and cut to fit a message."""
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def a_few(values: Iterable[object], count: int = 3) -> str:
+    shown = [str(value)[:80] for value in islice(values, count + 1)]
+    return ", ".join(shown[:count]) + (", ..." if len(shown) > count else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def require_choice(kind: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"Unknown {kind} {shorten(value)}. Choose from: {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+"""The HDF5 feature store, its importers and the extractor."""

@@ -1,0 +1,1 @@
+"""Changing-priors analysis and the re-split."""

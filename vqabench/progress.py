@@ -1,0 +1,45 @@
+"""Progress and notes for long work, on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LOG_LINES = 15
+_CONTROL_CHARACTERS = {
+    code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"
+}
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it can't drive a terminal."""
+    return text.translate(_CONTROL_CHARACTERS).encode(errors="replace").decode()
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(label: str, total: int | None, shown: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(steps)`. A terminal gets a bar, and a log gets a line now and then."""
+    if shown and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(escape(printable(label)), total=total)
+            yield lambda steps: bar.advance(task, steps)
+        return
+
+    done, last_line = 0, time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal done, last_line
+        done += steps
+        if shown and time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
+            last_line = time.monotonic()
+            note(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
+
+    yield advance

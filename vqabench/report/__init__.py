@@ -1,0 +1,1 @@
+"""Tables, pages and plots. Nothing here knows how a score is made."""

@@ -1,0 +1,1 @@
+"""Normalization, protocols, and one module of metrics per task."""

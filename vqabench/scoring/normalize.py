@@ -1,0 +1,85 @@
+"""The steps by which VQA scorers normalize an answer."""
+
+import re
+
+MARKS = ';/[]"{}()=+\\_-><@`,?!'
+_MARK = re.compile(f"[{re.escape(MARKS)}]")
+_MARK_OR_PERIOD = re.compile(f"[{re.escape(MARKS)}.]")
+_DIGIT_COMMA_DIGIT = re.compile(r"\d,\d")
+_LOOSE_PERIOD = re.compile(r"\.(?!\d)")
+# The official script passes re.UNICODE, which is 32, where a count belongs.
+_PERIODS_DELETED = 32
+
+_CONTRACTIONS = """
+    'ow's'at 'twas ain't aren't can't could've couldn't couldn't've didn't doesn't don't hadn't
+    hadn't've hasn't haven't he'd he'd've he's how'd how'll how's isn't it'd it'd've it'll ma'am
+    might've mightn't mightn't've must've mustn't needn't not've o'clock oughtn't shan't she'd've
+    should've shouldn't shouldn't've somebody'd've somebody'll somebody's someone'd someone'd've
+    someone'll someone's something'd something'd've something'll that's there'd there'd've there're
+    there's they'd they'd've they'll they're they've wasn't we'd've we've weren't what'll what're
+    what's what've when's where'd where's where've who'd who'd've who'll who's who've why'll why're
+    why's won't would've wouldn't wouldn't've y'all y'all'd've y'all'll you'd you'd've you'll you're
+    you've
+"""
+NUMBER_WORDS = (
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+)
+_WORD_CHANGES = {
+    **{
+        word[:position] + word[position + 1 :]: word
+        for word in _CONTRACTIONS.split()
+        for position, character in enumerate(word)
+        if character == "'"
+    },
+    "somebody'd": "somebodyd",  # backwards in the official table
+    **{word: str(digit) for digit, word in enumerate(NUMBER_WORDS)},
+    "none": "0",
+    **dict.fromkeys(("a", "an", "the"), ""),
+}
+
+
+def untouched(text: str) -> str:
+    return text
+
+
+def clean(text: str) -> str:
+    return text.replace("\n", " ").replace("\t", " ").strip()
+
+
+def punctuation(text: str) -> str:
+    result = text
+    if marks := _MARK.findall(text):
+        delete_all = "," in marks and _DIGIT_COMMA_DIGIT.search(text)
+        for mark in set(marks):
+            deleted = delete_all or f"{mark} " in text or f" {mark}" in text
+            result = result.replace(mark, "" if deleted else " ")
+    return _LOOSE_PERIOD.sub("", result, _PERIODS_DELETED) if "." in result else result
+
+
+def words(text: str) -> str:
+    parts = text.lower().split()
+    return " ".join(filter(None, map(_WORD_CHANGES.get, parts, parts)))
+
+
+def full(text: str) -> str:
+    return words(punctuation(clean(text)))
+
+
+def mmf(text: str) -> str:
+    """MMF's own step, then Full."""
+    return full(text.lower().replace(",", "").replace("?", "").replace("'s", " 's").strip())
+
+
+def bare(text: str) -> str:
+    """Lower case without marks: keeps the articles, for answers that are nothing else."""
+    return " ".join(_MARK_OR_PERIOD.sub("", text.lower()).split())

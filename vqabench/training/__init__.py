@@ -1,0 +1,1 @@
+"""The one training engine, with batching, checkpoints and the layers that models share."""
