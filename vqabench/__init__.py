@@ -36,7 +36,7 @@ _HOMES = {
     "score": "scoring.evaluation",
     "write_report": "diagnosis.error_report",
 }
-__all__ = ["__version__", *_HOMES]  # noqa: PLE0604
+__all__ = ["__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

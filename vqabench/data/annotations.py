@@ -71,7 +71,9 @@ def slice_columns(records: Records, used: set[str]) -> dict[str, Column]:
     skipped = set(map(column_key, used))
     for name in filter(records.__contains__, IMAGE_COLUMNS):
         with suppress(FileError):  # `image` may hold the picture itself
-            images = records.text(name).map(lambda text: text.strip() and as_id(text))
+            images = records.text(name)
+            if not "".join(images.labels).isalnum():
+                images = images.map(lambda text: text.strip() and as_id(text))
             if any(images.labels):
                 columns["image_id"] = images
                 skipped.add(column_key(name))

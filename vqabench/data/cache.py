@@ -79,7 +79,7 @@ def _checksum(files: Sequence[Path]) -> int:
 
 
 def _read(entry: Path) -> Any:
-    content = memoryview(entry.read_bytes())
+    content = np.fromfile(entry, np.uint8).data  # NumPy asks for huge pages, which fill faster
     if len(content) <= 4 or zlib.crc32(content[4:]) != int.from_bytes(content[:4]):
         raise ValueError("damaged cache entry")
     return _unpack(content[4:])
@@ -113,10 +113,9 @@ def _encode_extension(value: Any) -> msgspec.msgpack.Ext:
 
 
 def _decode_extension(kind: int, packed: memoryview) -> Any:
-    content = _unpack(packed)
     if kind == _COLUMN:
-        return Column(*content)
+        return Column(*_unpack(packed))
     if kind == _STRING_ARRAY:
-        return np.array(content, object)
-    dtype, shape, data = content
-    return np.frombuffer(data, dtype).reshape(shape)
+        return np.array(_unpack(packed), object)
+    dtype, shape, data = msgspec.msgpack.decode(packed, type=tuple[str, list[int], memoryview])
+    return np.frombuffer(data, dtype).reshape(shape).copy()  # a copy is aligned

@@ -76,6 +76,22 @@ class Column:
         return {label: part for label, part in zip(self.labels, rows, strict=True) if len(part)}
 
 
+class TextLists(Sequence[Any]):
+    """A list of strings per row, laid out flat: `counts[i]` of them for row i."""
+
+    def __init__(self, flat: Column, counts: Ints) -> None:
+        self.flat, self.counts, self._ends = flat, counts, np.cumsum(counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, row: Any) -> list[Any]:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
+        end = self._ends[row]
+        return self.flat.take(np.arange(end - self.counts[row], end)).tolist()
+
+
 def index_of(values: Iterable[str]) -> dict[str, int]:
     return dict(zip(values, count()))
 

@@ -4,26 +4,21 @@ import json
 import re
 from contextlib import suppress
 from functools import partial
+from types import GenericAlias
 from typing import Any
 
 import msgspec
 
+from vqabench.data.json_rows import Cell, RowReader, Scalar
 from vqabench.data.records import Records, column_key, names_an_id
 from vqabench.errors import FileError, a_few, shorten
 
-
-class HumanAnswer(msgspec.Struct, gc=False):
-    """An object in a list in a record. Skipping its other keys is what makes reading fast."""
-
-    answer: Any = msgspec.UNSET
-
-
-Scalar = str | int | float | bool | None
-Record = dict[str, Scalar | dict[str, Any] | list[Scalar | list[Any] | HumanAnswer]]
+Record = dict[str, Cell]
 Entries = list[Scalar | list[Any] | Record]
 Document = Entries | dict[str, Scalar | Entries | Record]
 
 _WRAPPERS = ("annotations", "predictions", "results", "logs", "data", "questions")
+_LONGEST_FIRST_LINE = 2**25
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
 
 
@@ -40,6 +35,8 @@ def decode(source: str, content: bytes, shape: Any) -> Any:
 def read_json(source: str, content: bytes) -> Records:
     if _has_several_documents(content):
         return _read_lines(source, content)
+    if records := _read_structs(source, content):
+        return records
     document = decode(source, content, Document)
     if isinstance(document, list):
         records = Records.from_rows(source, document)
@@ -88,6 +85,25 @@ def from_mapping(source: str, mapping: dict[Any, Any]) -> Records:
     return records
 
 
+def _read_structs(source: str, content: bytes) -> Records | None:
+    """A large list of records, bare or in a wrapper; None if the file is anything else."""
+    if not (reader := RowReader.learn(content, rb"\[\s*(?=\{)")):
+        return None
+    rows: Any = GenericAlias(list, reader.row_type)
+    shape = rows | GenericAlias(dict, (str, rows | Scalar | Record))
+    try:
+        document = msgspec.json.decode(content, type=shape)
+    except msgspec.DecodeError:
+        return None
+    wrapped = {"list": document} if isinstance(document, list) else document
+    lists = [(key, value) for key, value in wrapped.items() if isinstance(value, list) and value]
+    if len(lists) != 1:
+        return None
+    records = reader.records(source, lists[0][1])
+    records.layout = column_key(lists[0][0]) if lists[0][0] in ("list", *_WRAPPERS) else "table"
+    return records
+
+
 def _id_cell(mapping: dict[Any, Any]) -> Any:
     return next(value for key, value in mapping.items() if names_an_id([key]))
 
@@ -100,13 +116,24 @@ def _from_pairs(source: str, pairs: list[tuple[Any, Any]]) -> Records:
 
 
 def _has_several_documents(content: bytes) -> bool:
-    first_line = re.match(rb"\s*(\{[^\r\n]*)[\r\n]\s*\S", content[: 2**24])
-    with suppress(msgspec.DecodeError):
-        return bool(first_line and _decode_with_nan(first_line[1], Record) is not None)
+    opening = re.match(rb"\s*\{", content)
+    if not opening:
+        return False
+    ends = (content.find(end, opening.end(), _LONGEST_FIRST_LINE) for end in (b"\n", b"\r"))
+    end = min((end for end in ends if end > 0), default=len(content))
+    if re.compile(rb"\s*\S").match(content, end):
+        with suppress(msgspec.DecodeError):
+            return _decode_with_nan(content[:end], Record) is not None
     return False
 
 
 def _read_lines(source: str, content: bytes) -> Records:
+    if reader := RowReader.learn(content, b""):
+        with suppress(msgspec.DecodeError):
+            rows = msgspec.json.Decoder(reader.row_type).decode_lines(content)
+            records = reader.records(source, rows)
+            records.place = partial(_line_of_record, content)
+            return records
     try:
         rows = msgspec.json.Decoder(Record).decode_lines(content)
     except msgspec.DecodeError:

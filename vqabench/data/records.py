@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from vqabench.errors import FileError, a_few, shorten
 
 T = TypeVar("T")
 Cells = Sequence[Any]
+Fetch = Callable[[], Iterable[Any]]
 
 ID_COLUMNS = ("question_id", "qid", "ques_id", "id", "index")
 IMAGE_COLUMNS = ("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name")
@@ -45,13 +46,13 @@ class Records:
         self,
         source: str,
         length: int,
-        columns: Iterable[tuple[str, Callable[[], Cells]]],
+        columns: Iterable[tuple[str, Fetch]],
         place: Callable[[int], str] = _record_number,
     ) -> None:
         self.source, self.length, self.place = source, length, place
         self.layout = "table"
         self.titles: dict[str, str] = {}
-        self._fetchers: dict[str, list[Callable[[], Cells]]] = {}
+        self._fetchers: dict[str, list[Fetch]] = {}
         for title, fetch in columns:
             if key := column_key(title):
                 self.titles.setdefault(key, str(title).strip())
@@ -81,7 +82,7 @@ class Records:
         titles = chain(rows[0], sorted(set().union(*rows) - set(rows[0]), key=str)) if rows else ()
 
         def fetch(title: str) -> Cells:
-            return list(map(dict.get, rows, repeat(title)))
+            return [row.get(title) for row in rows]
 
         return cls(source, len(rows), [(title, partial(fetch, title)) for title in titles], place)
 
@@ -105,6 +106,11 @@ class Records:
         self._fetchers[column_key(title)] = [lambda: cells]
 
     def values(self, name: str) -> Cells:
+        cells = self.stream(name)
+        return cells if isinstance(cells, Sequence) else list(cells)
+
+    def stream(self, name: str) -> Iterable[Any]:
+        """A column's cells, for a single pass."""
         first, *others = self._fetchers[column_key(self.require(name))]
         cells = first()
         for fetch in others:  # the same name again, or spelled another way in some records
@@ -122,7 +128,7 @@ class Records:
         """Each cell of a column through `change`, whose ValueError gains the cell's place."""
         converted: list[T] = []
         try:
-            converted.extend(map(change, self.values(name)))
+            converted.extend(map(change, self.stream(name)))
         except (ValueError, TypeError, OverflowError) as problem:
             title = self.titles[column_key(name)]
             raise self.error(len(converted), f"in {title}, {problem}") from problem
@@ -135,12 +141,14 @@ class Records:
 
     def text(self, name: str) -> Column:
         with suppress(TypeError):
-            column = Column.of(self.values(name))
+            column = Column.of(self.stream(name))
             kinds = set(map(type, column.labels))
             if kinds == {str}:
                 return column
             if kinds == {int}:
                 return Column(column.codes, list(map(str, column.labels)))
+            if kinds == {str, type(None)}:
+                return column.map(as_text)
         return Column.of(self.convert(name, as_text))
 
     def numbers(self, name: str) -> Floats:

@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from vqabench import limits
 from vqabench.data.annotations import Annotations, refuse_repeated_ids, slice_columns
-from vqabench.data.columns import Column, Ints, Mask, as_text, ragged_positions
-from vqabench.data.json_files import HumanAnswer
+from vqabench.data.columns import Column, Mask, TextLists, as_text, ragged_positions
+from vqabench.data.json_rows import HumanAnswer
 from vqabench.data.list_cells import as_list, looks_like_list
 from vqabench.data.records import ID_COLUMNS, IMAGE_COLUMNS, Records
 from vqabench.errors import FileError, counted, shorten
@@ -28,7 +27,11 @@ def read_annotations(records: Records, humans: str | None = None) -> Annotations
         humans = records.require(*ANSWER_LIST_COLUMNS, *SINGLE_ANSWER_COLUMNS)
     id_column = records.require(*ID_COLUMNS, "doc_id", *IMAGE_COLUMNS)
     _lift_gqa_types(records)
-    answers, counts = _human_answers(records, humans)
+    given = _human_answers(records, humans)
+    answers, counts = given.flat, given.counts
+    if counts.max() > limits.HUMAN_ANSWERS:
+        problem = f"a question may have at most {limits.HUMAN_ANSWERS:,} human answers"
+        raise records.error(int(counts.argmax()), problem)
     used = {humans, "full_answer", "semantic_str"} | ({id_column} - set(IMAGE_COLUMNS))
     annotations = Annotations("vqa", records.ids(id_column), slice_columns(records, used))
     _settle_answer_types(annotations.columns)
@@ -131,25 +134,22 @@ def _flags(records: Records, name: str) -> Mask:
     return np.array(records.convert(name, as_flag))
 
 
-def _human_answers(records: Records, name: str) -> tuple[Column, Ints]:
-    sample = records.values(name)[:100]
+def _human_answers(records: Records, name: str) -> TextLists:
+    lists = records.values(name)
+    if isinstance(lists, TextLists):
+        return lists
+    sample = lists[:100]
     listed = name in ANSWER_LIST_COLUMNS or 2 * sum(map(looks_like_list, sample)) > len(sample)
-    lists = records.convert(name, as_list if listed else _single_answer)
+    if set(map(type, lists)) != {list}:
+        lists = records.convert(name, as_list if listed else _single_answer)
     counts = np.fromiter(map(len, lists), np.int32, len(lists))
-    if counts.max() > limits.HUMAN_ANSWERS:
-        problem = f"a question may have at most {limits.HUMAN_ANSWERS:,} human answers"
-        raise records.error(int(counts.argmax()), problem)
-
-    flat: Any = chain.from_iterable(lists)
-    if lists[0] and isinstance(lists[0][0], HumanAnswer):
-        flat = map(attrgetter("answer"), flat)
-    with suppress(TypeError, AttributeError):
-        answers = Column.of(flat)
+    with suppress(TypeError):
+        answers = Column.of(chain.from_iterable(lists))
         if set(map(type, answers.labels)) == {str}:
-            return answers, counts
+            return TextLists(answers, counts)
     records.add(name, lists)
     texts = records.convert(name, lambda items: list(map(answer_text, items)))
-    return Column.of(chain.from_iterable(texts)), counts
+    return TextLists(Column.of(chain.from_iterable(texts)), counts)
 
 
 def _single_answer(cell: Any) -> list[Any]:

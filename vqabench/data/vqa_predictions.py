@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from vqabench.data import vqa_annotations
@@ -87,7 +88,7 @@ def _prediction_column(records: Records) -> str:
 def _holds_human_answers(records: Records) -> bool:
     if records.find("full_answer", "is_balanced"):
         return True
-    sample = records.values("answer")[:20]
+    sample = islice(records.stream("answer"), 20)
     return all(looks_like_list(c) and (isinstance(c, str) or len(c) > 1) for c in sample)
 
 

@@ -63,6 +63,7 @@ class HumanAnswers:
     def __init__(self, answers: Answers, counts: Ints) -> None:
         self.answers, self.counts = answers, counts
         self.starts = np.cumsum(counts) - counts
+        self._repeats = counts[0] if counts.min() == counts.max() else counts  # one is faster
         self._prepared: dict[Normalizer, tuple[Ints, dict[str, int]]] = {}
 
     def of_question(self, row: int) -> list[str]:
@@ -106,7 +107,7 @@ class HumanAnswers:
         return self._prepared[normalizer]
 
     def _count_equal(self, codes: Ints, wanted: Ints) -> Ints:
-        equal: Mask = codes == np.repeat(wanted, self.counts)
+        equal: Mask = codes == np.repeat(wanted, self._repeats)
         return np.add.reduceat(equal, self.starts, dtype=np.int16)
 
     def tally(self) -> tuple[Ints, Ints, Ints, Ints]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-
 from vqabench.data import layouts, registry, vqa_annotations
 from vqabench.data.annotations import Annotations
 from vqabench.data.cache import cached

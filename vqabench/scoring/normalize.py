@@ -72,6 +72,8 @@ def words(text: str) -> str:
 
 
 def full(text: str) -> str:
+    if text.replace(" ", "").isalnum():  # most answers; the first two steps have nothing to do
+        return words(text)
     return words(punctuation(clean(text)))
 
 

@@ -10,7 +10,7 @@ from vqabench.stats.scores import Floats
 
 Z_95 = 1.959963984540054
 # One binomial draw costs about as much as picking this many images one by one.
-_COMMON_FROM = 12
+_COMMON_FROM = 32
 _BLOCK_RESAMPLES = 500
 _BLOCK_DRAWS = 2**19
 
