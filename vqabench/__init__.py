@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from vqabench.diagnosis.error_report import write_report as write_report
     from vqabench.diagnosis.explanation import explain as explain
     from vqabench.errors import VqabenchError as VqabenchError
+    from vqabench.features.extraction import extract_features as extract_features
+    from vqabench.features.importing import import_features as import_features
     from vqabench.priors.analysis import analyze_priors as analyze_priors
     from vqabench.priors.resplitting import resplit as resplit
     from vqabench.scoring.benchmark import Benchmark as Benchmark
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
     from vqabench.scoring.result import Result as Result
     from vqabench.scoring.submission import export as export
     from vqabench.scoring.vqa import accuracy as accuracy
+    from vqabench.training.asking import ask as ask
+    from vqabench.training.runs import predict as predict
+    from vqabench.training.runs import train as train
 
 # Loaded on first use, so that importing the package and `--help` cost nothing.
 _HOMES = {
@@ -29,7 +34,12 @@ _HOMES = {
     "accuracy": "scoring.vqa",
     "analyze_priors": "priors.analysis",
     "compare": "scoring.comparison",
+    "ask": "training.asking",
     "explain": "diagnosis.explanation",
+    "extract_features": "features.extraction",
+    "import_features": "features.importing",
+    "predict": "training.runs",
+    "train": "training.runs",
     "export": "scoring.submission",
     "load_benchmark": "scoring.loading",
     "resplit": "priors.resplitting",

@@ -12,6 +12,10 @@ class FileError(VqabenchError):
     """A file is missing, damaged, too large or in no known layout."""
 
 
+class NoAnswers(FileError):
+    """A file holds questions alone, as a test split does."""
+
+
 class MatchError(VqabenchError):
     """Inputs that are each valid do not belong together."""
 

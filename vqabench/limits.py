@@ -12,6 +12,7 @@ LIST_CELL_CHARACTERS = 1_000_000
 RESAMPLES = 10_000_000
 REGIONS = 4_096
 FEATURE_WIDTH = 16_384
+FEATURE_LINE_BYTES = 384 * 2**20
 
 
 def unpacked_bytes(packed_bytes: int) -> int:

@@ -42,6 +42,7 @@ box_format = click.option(
     type=choice(BOX_FORMATS),
     help="How to read boxes, where the layout does not say.",
 )
+device = click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda when present]")
 by = click.option(
     "--by", metavar="FIELD", help="Also slice by question_type or any annotation column."
 )

@@ -118,8 +118,8 @@ def round_ids(images: Any, numbers: Any) -> Ids:
     return np.array([f"{image}/{n}" for image, n in zip(images, numbers, strict=True)], object)
 
 
-def submission(annotations: Annotations, ranks: Ints) -> list[dict[str, Any]]:
-    parts = (key.rpartition("/") for key in annotations.ids.tolist())
+def submission(ids: Ids, ranks: Ints) -> list[dict[str, Any]]:
+    parts = (key.rpartition("/") for key in ids.tolist())
     return [
         {"image_id": int(image) if image.isdecimal() else image, "round_id": int(n), "ranks": row}
         for (image, _, n), row in zip(parts, ranks.tolist(), strict=True)

@@ -36,6 +36,9 @@ class RunInfo(msgspec.Struct):
     features: str | None = None
     feature_source: str | None = None
     feature_width: int = 0
+    task: str = "vqa"
+    missing: str = "error"
+    init: str | None = None
 
 
 def read_run_info(folder: Path) -> RunInfo:

@@ -12,7 +12,7 @@ from vqabench.data.columns import Column, Mask, TextLists, as_text, ragged_posit
 from vqabench.data.json_rows import HumanAnswer
 from vqabench.data.list_cells import as_list, looks_like_list
 from vqabench.data.records import ID_COLUMNS, IMAGE_COLUMNS, Records
-from vqabench.errors import FileError, counted, shorten
+from vqabench.errors import FileError, NoAnswers, counted, shorten
 
 ANSWER_LIST_COLUMNS = ("answers", "direct_answers", "gt_answers", "human_answers", "references")
 SINGLE_ANSWER_COLUMNS = ("gt_answer", "ground_truth", "gt", "reference", "answer")
@@ -93,7 +93,7 @@ def _refuse_other_files(records: Records) -> None:
     if records.find(*ANSWER_LIST_COLUMNS, *SINGLE_ANSWER_COLUMNS[:-1]):
         return
     if "answer" not in records and "question" in records:
-        raise FileError(
+        raise NoAnswers(
             f"{records.source} holds questions but no human answers. Give the annotations file "
             "as the benchmark; test splits can only be scored by their server."
         )

@@ -67,6 +67,11 @@ class Benchmark(ABC):
     def title(self) -> str:
         return self.name + (" (synthetic)" if self.origin.synthetic else "")
 
+    @property
+    def has_truth(self) -> bool:
+        """False for a test split, which can be predicted and not scored."""
+        return not self.annotations.arrays.keys().isdisjoint(("truth", "answer_counts"))
+
     @abstractmethod
     def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
         """Each metric's value for the items at `rows`; NaN where the metric does not apply."""
@@ -75,7 +80,7 @@ class Benchmark(ABC):
         """The protocol and the metric, with the task's defaults filled in."""
         if protocol:
             raise UsageError(f"--protocol is for VQA answers, and {self.name} has none.")
-        if "truth" not in self.annotations.arrays:
+        if not self.has_truth:
             raise FileError(
                 f"{self.name} holds no ground truth, so it can't be scored here. "
                 "To check a submission for it, use vqabench export."

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from vqabench.data import layouts, registry, vqa_annotations
 from vqabench.data.annotations import Annotations
@@ -14,7 +15,7 @@ from vqabench.data.records import Records
 from vqabench.data.registry import BenchmarkFiles
 from vqabench.data.run_files import BenchmarkRecord
 from vqabench.data.shapes import catalogue
-from vqabench.errors import FileError, MatchError, a_few
+from vqabench.errors import FileError, MatchError, NoAnswers, a_few
 from vqabench.scoring import vqa
 from vqabench.scoring.benchmark import Benchmark, Origin, questions_for
 from vqabench.scoring.dialog import DialogBenchmark
@@ -59,6 +60,20 @@ def load_benchmark(
     record = BenchmarkRecord(location, digest, paths[0] or None, paths[1] or None, box_format)
     loaded.origin = replace(loaded.origin, record=record)
     return loaded
+
+
+def load_to_answer(
+    benchmark: PathLike | Benchmark, questions: PathLike | None = None, **options: Any
+) -> Benchmark:
+    """Like `load_benchmark`, and also a file of questions without their answers."""
+    try:
+        return load_benchmark(benchmark, questions, **options)
+    except NoAnswers:
+        assert not isinstance(benchmark, Benchmark)
+        path = Path(benchmark)
+    asked = replace(load_questions(path), task="vqa").seal()
+    record = BenchmarkRecord(str(path.resolve()), asked.digest)
+    return vqa.VqaBenchmark(asked, Origin(path.name, [path], record))
 
 
 def known_names() -> list[str]:
@@ -110,11 +125,13 @@ def prepare(source: str, annotations: Annotations) -> Annotations:
     return vqa.prepare(source, annotations) if annotations.task == "vqa" else annotations
 
 
-def load_recorded(record: BenchmarkRecord, run: object) -> Benchmark:
+def load_recorded(
+    record: BenchmarkRecord, run: object, load: Callable[..., Benchmark] = load_benchmark
+) -> Benchmark:
     """The benchmark that a run folder records, which must not have changed since."""
     remedy = "Name the benchmark with -b."
     try:
-        loaded = load_benchmark(
+        loaded = load(
             record.location, record.questions, dense=record.dense, box_format=record.box_format
         )
     except FileError as error:

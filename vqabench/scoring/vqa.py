@@ -11,7 +11,7 @@ import numpy as np
 from vqabench import limits
 from vqabench.data import vqa_annotations
 from vqabench.data.annotations import Annotations
-from vqabench.data.columns import Column, Floats, Ints, as_text
+from vqabench.data.columns import Column, Floats, Ints, Mask, as_text
 from vqabench.data.matching import Outputs
 from vqabench.data.records import column_key
 from vqabench.errors import UsageError, counted, require_choice
@@ -106,6 +106,17 @@ class VqaBenchmark(Benchmark):
     @cached_property
     def opening_words(self) -> Column:
         return self.questions().map(_opening_words)
+
+    def only(self, kept: Mask) -> "VqaBenchmark":
+        """A benchmark of some of these questions."""
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        columns = {name: column.take(rows) for name, column in self.annotations.columns.items()}
+        humans = self.humans.take(rows)
+        arrays, texts = {"answer_counts": humans.counts}, {"answers": humans.answers.raw.sorted()}
+        part = Annotations("vqa", self.ids[rows], columns, arrays, texts)
+        return VqaBenchmark(prepare(self.name, part), self.origin)
 
     def question_types(self) -> Column:
         return self.opening_words if self.labelled_types is None else self.labelled_types

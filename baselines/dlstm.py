@@ -1,0 +1,79 @@
+"""The deeper LSTM, with and without the image (Antol et al., 2015; Lu et al., 2015)."""
+
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from vqabench.training.layers import FinalStates
+from vqabench.training.model import Batch, Classifier, RegionForm, Sizes, cross_entropy
+from vqabench.training.recipes import (
+    SMALL,
+    ClassifierSettings,
+    Count,
+    Recipe,
+    Training,
+    quick_training,
+)
+from vqabench.training.vocabulary import PAD
+
+
+class LstmSettings(ClassifierSettings, frozen=True, kw_only=True):
+    sees_image: bool = True
+    word_width: Count = 200
+    lstm_width: Count = 512
+    fusion: Literal["product", "concatenation"] = "product"
+
+
+class DeeperLstm(Classifier):
+    recipes: ClassVar = {
+        "published": Recipe(
+            Training(
+                epochs=150,
+                batch=500,
+                optimizer="rmsprop",
+                learning_rate=3e-4,
+                decay=0.3,
+                clip_value=10,
+                patience=10,
+            ),
+            LstmSettings(),
+        ),
+        SMALL: Recipe(
+            quick_training(epochs=10),
+            LstmSettings(width=256, word_width=64, lstm_width=64, dropout=0.1),
+        ),
+    }
+
+    @classmethod
+    def region_form(cls, settings: LstmSettings) -> RegionForm | None:
+        return "unit_mean" if settings.sees_image else None
+
+    def __init__(self, settings: LstmSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        width, units = settings.width, settings.lstm_width
+        self.words = nn.Embedding(len(sizes.vocabulary.words), settings.word_width)
+        self.layers = nn.ModuleList([FinalStates(n, units) for n in (settings.word_width, units)])
+        self.of_question = nn.Linear(4 * units, width)
+        if settings.sees_image:
+            self.of_image = nn.Linear(sizes.feature_width, width)
+            nn.init.normal_(self.of_image.weight, std=0.5)  # its input has length 1
+        joined = settings.sees_image and settings.fusion == "concatenation"
+        self.output = nn.Linear(width * (1 + joined), len(sizes.vocabulary.answers))
+
+    def logits(self, batch: Batch) -> Tensor:
+        states, finals = self.drop(self.words(batch["question"])).tanh(), []
+        for depth, layer in enumerate(self.layers):
+            inputs = self.drop(states) if depth else states
+            states, hidden, cell = layer(inputs, batch["question"] != PAD)
+            finals += [cell, hidden]
+        fused = self.of_question(self.drop(torch.cat(finals, dim=1))).tanh()
+        if self.settings.sees_image:
+            image = self.of_image(self.drop(batch.regions()[:, 0])).tanh()
+            is_product = self.settings.fusion == "product"
+            fused = fused * image if is_product else torch.cat([fused, image], dim=1)
+        logits: Tensor = self.output(self.drop(fused))
+        return logits
+
+    def forward(self, batch: Batch) -> Tensor:
+        return cross_entropy(self.logits(batch), batch["label"])

@@ -1,0 +1,80 @@
+"""Bottom-up and top-down attention (Anderson et al., 2018), as it is commonly trained."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+from torch.nn.utils.parametrizations import weight_norm
+
+from vqabench.training.layers import SentenceEncoder, masked_softmax, weighted_sum
+from vqabench.training.model import Batch, Classifier, Sizes, sigmoid_cross_entropy
+from vqabench.training.recipes import (
+    SMALL,
+    ClassifierSettings,
+    Count,
+    Recipe,
+    Share,
+    Training,
+    quick_training,
+)
+from vqabench.training.vocabulary import PAD
+
+
+class UpDnSettings(ClassifierSettings, frozen=True, kw_only=True):
+    question_length: Count = 14
+    glove: str = "download"
+    answers: Count = 100_000
+    min_answer_count: Count = 9
+    attention_dropout: Share = 0.2
+
+
+SMALL_SETTINGS = UpDnSettings(
+    width=128,
+    word_width=64,
+    glove="none",
+    dropout=0.1,
+    attention_dropout=0.0,
+    answers=1_000,
+    min_answer_count=1,
+)
+
+
+def fully_connected(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(weight_norm(nn.Linear(inputs, outputs)), nn.ReLU())
+
+
+class UpDn(Classifier):
+    recipes: ClassVar = {
+        "published": Recipe(
+            Training(batch=512, optimizer="adamax", learning_rate=2e-3, clip_norm=0.25),
+            UpDnSettings(),
+        ),
+        SMALL: Recipe(quick_training(), SMALL_SETTINGS),
+    }
+
+    def __init__(self, settings: UpDnSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        width, features = settings.width, sizes.feature_width
+        self.words = nn.Embedding(len(sizes.vocabulary.words), settings.word_width)
+        self.encoder = SentenceEncoder(settings.word_width, width, kind=nn.GRU)
+        self.key, self.of_image = (fully_connected(features, width) for _ in range(2))
+        self.query, self.of_question = (fully_connected(width, width) for _ in range(2))
+        self.score = nn.Sequential(nn.Dropout(settings.attention_dropout), nn.Linear(width, 1))
+        output = nn.Linear(2 * width, len(sizes.vocabulary.answers))
+        nn.init.constant_(output.bias, -4)  # nearly every answer is wrong
+        self.output = nn.Sequential(fully_connected(width, 2 * width), self.drop, output)
+
+    def encode_question(self, batch: Batch) -> Tensor:
+        question: Tensor = self.encoder(self.words(batch["question"]), batch["question"] != PAD)[0]
+        return question
+
+    def answer(self, question: Tensor, batch: Batch) -> Tensor:
+        scores = self.score(batch.regions(self.key) * self.query(question)[:, None])[..., 0]
+        image = weighted_sum(masked_softmax(scores, batch["mask"]), batch.regions())
+        logits: Tensor = self.output(self.of_question(question) * self.of_image(image))
+        return logits
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.answer(self.encode_question(batch), batch)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return sigmoid_cross_entropy(self.logits(batch), batch)

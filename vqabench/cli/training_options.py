@@ -1,0 +1,93 @@
+"""What `train-reference`, `train-baseline` and `reproduce` share."""
+
+import os
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqabench.cli import options
+from vqabench.cli.output import emit, score_with_notes
+from vqabench.data.run_files import read_run_info
+from vqabench.progress import note
+from vqabench.scoring import loading
+from vqabench.training.runs import train
+
+
+def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, equals, text in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.BadParameter(f"expected KEY=VALUE, found {key!r}")
+        settings[key.strip()] = text
+        if text.startswith("["):
+            with suppress(tomllib.TOMLDecodeError):
+                settings[key.strip()] = tomllib.loads(f"list = {text}")["list"]
+    return settings
+
+
+features = click.option("--features", type=options.FILE, help="The feature store, FILE.h5.")
+missing_features = click.option(
+    "--missing",
+    type=options.choice(("error", "skip")),
+    help="What to do about images without features.  [default: error]",
+)
+data_and_recipe = options.together(
+    click.option(
+        "--train", metavar="NAME|FILE", help="What to learn from.  [default: shapes-train]"
+    ),
+    click.option(
+        "-b", "--benchmark", metavar="NAME|FILE", help="What to predict.  [default: shapes-test]"
+    ),
+    click.option("--train-questions", type=options.FILE, help="The questions file of --train."),
+    options.questions,
+    options.dense,
+    options.box_format,
+    features,
+    missing_features,
+    click.option(
+        "--recipe",
+        metavar="NAME|FILE.toml",
+        help="[default: small on built-in data, and otherwise the published one]",
+    ),
+    click.option("--epochs", type=int, help="The most epochs.  [default: the recipe's]"),
+    click.option("--glove", metavar="FILE|download|none", help="Word vectors to start from."),
+    click.option(
+        "--set",
+        "settings",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=_settings,
+        help="Change one key of the recipe. May be repeated.",
+    ),
+    options.device,
+)
+one_run = options.together(
+    data_and_recipe,
+    click.option("--seed", type=int, help="[default: 0]"),
+    click.option("--init", type=options.FOLDER, help="Start from this run's weights."),
+    click.option(
+        "--out", type=options.FOLDER, help="The run folder.  [default: a new one in runs/]"
+    ),
+    click.option(
+        "--resume", is_flag=True, help="Continue --out, or the model's last run in runs/."
+    ),
+    click.option("--format", "format_", type=options.choice(options.FORMATS), help="Of the score."),
+)
+
+
+def train_and_score(model: str, format_: str | None, **settings: Any) -> None:
+    folder: Path = train(model, **settings)
+    if os.environ.get("RANK", "0") != "0":
+        return
+    note(f"The run is in {folder}")
+    info = read_run_info(folder)
+    if info.benchmark:
+        benchmark = loading.load_recorded(info.benchmark, folder, loading.load_to_answer)
+        if not benchmark.has_truth:
+            note(f"{benchmark.name} has no ground truth. For a submission, use vqabench export.")
+            return
+        [result] = score_with_notes([str(folder)], [], benchmark=benchmark, missing=info.missing)
+        emit(result, format_)

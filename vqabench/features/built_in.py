@@ -1,0 +1,39 @@
+"""The feature store of the built-in scenes."""
+
+import numpy as np
+
+from vqabench.data.annotations import Annotations
+from vqabench.data.cache import cached
+from vqabench.data.shapes.drawing import draw
+from vqabench.data.shapes.regions import describe
+from vqabench.data.shapes.scenes import CANVAS, PLACES, SCENE_COUNTS, SHAPES, Scene, scenes
+from vqabench.features.store import FeatureStore, Picture
+from vqabench.progress import progress
+
+# Trained runs depend on these features: a change to them needs a new name here.
+SOURCE = "shapes 1"
+_ARRAYS = ("counts", "sizes", "features", "boxes", "labels")
+
+
+def _picture(scene: Scene) -> Picture:
+    # What a detector would call each region. Only pretraining's targets use it.
+    labels = np.zeros(len(PLACES), int)
+    for thing in scene.things:
+        labels[PLACES.index(thing.place)] = 1 + SHAPES.index(thing.shape)
+    return Picture(str(scene.image_id), *describe(draw(scene)), (CANVAS, CANVAS), labels)
+
+
+def _compile() -> Annotations:
+    pictures = []
+    with progress("Describing the scenes", sum(SCENE_COUNTS.values())) as advance:
+        for scene in (scene for split in SCENE_COUNTS for scene in scenes(split)):
+            pictures.append(_picture(scene))
+            advance(1)
+    store = FeatureStore.in_memory("", SOURCE, pictures)
+    arrays = {name: getattr(store, name) for name in _ARRAYS}
+    return Annotations("features", np.array(store.image_ids, object), arrays=arrays)
+
+
+def shapes_store() -> FeatureStore:
+    kept = cached(SOURCE, [], _compile)
+    return FeatureStore("the built-in features", SOURCE, kept.ids.tolist(), **kept.arrays)

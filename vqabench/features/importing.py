@@ -1,0 +1,113 @@
+"""Turn published feature files into one store."""
+
+import gzip
+import io
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, cast
+from zipfile import BadZipFile
+
+import h5py
+
+from vqabench import limits
+from vqabench.data.source import (
+    GZIP_MAGIC,
+    ZIP_MAGIC,
+    data_members,
+    open_zip,
+    refuse_past,
+    reporting_read_errors,
+)
+from vqabench.errors import FileError, MatchError, a_few
+from vqabench.features import hdf5_files
+from vqabench.features.numpy_files import read_numpy
+from vqabench.features.store import FeatureStore, Picture, is_store, open_store
+from vqabench.features.tsv_files import read_tsv
+from vqabench.features.writing import Spool, refuse_existing
+from vqabench.progress import progress
+from vqabench.storage import PathLike, hidden_sibling, refuse_overwriting
+
+IMPORTED = "imported"
+_NUMPY_SUFFIXES = (".npy", ".npz")
+_DAMAGE = (ValueError, TypeError, KeyError, IndexError, BadZipFile, SyntaxError)
+
+
+def import_features(
+    files: Iterable[PathLike], out: PathLike, *, overwrite: bool = False
+) -> FeatureStore:
+    """Merge feature files, and folders of them, into the store `out`."""
+    given, out = list(map(Path, files)), Path(out)
+    paths = [path for each in given for path in _files_in(each)]
+    refuse_overwriting([out], paths)
+    refuse_existing(out, overwrite)
+    indexes = {path.name: path for path in paths if path.suffix == ".pkl"}
+    inputs = [path for path in paths if path.suffix != ".pkl"]
+    source = _source_of(inputs, given)
+    spool = Spool(hidden_sibling(out.resolve()), out)
+    try:
+        with progress("Importing images", None) as advance:
+            for path in inputs:
+                lone = next(iter(indexes.values())) if len(indexes) == len(inputs) == 1 else None
+                for picture in _read(path, indexes.get(hdf5_files.index_name(path), lone)):
+                    spool.add(picture, str(path))
+                    advance(1)
+        spool.finish(source)
+    finally:
+        spool.discard()
+    return open_store(out)
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        if not path.is_file():
+            raise FileError(f"Cannot read {path}: no such file.")
+        return [path]
+    known = {*_NUMPY_SUFFIXES, ".tsv", ".h5", ".hdf5", ".zip"}
+    files = sorted(file for file in path.rglob("[!.]*") if known & set(file.suffixes))
+    # MMF keeps each image's boxes in a pickled file beside its features.
+    if not (files := [file for file in files if not file.name.endswith("_info.npy")]):
+        raise FileError(f"{path} holds no feature files. For pictures: vqabench features extract")
+    return files
+
+
+def _source_of(inputs: list[Path], given: list[Path]) -> str:
+    """Merged stores keep their backbone's name, which `ask` needs."""
+    sources = set()
+    for path in inputs:
+        source = IMPORTED
+        if path.suffix not in _NUMPY_SUFFIXES and h5py.is_hdf5(path):
+            with reporting_read_errors(path, *_DAMAGE), h5py.File(path) as file:
+                source = str(file.attrs["source"]) if is_store(file) else source
+        sources.add(IMPORTED if source.startswith(IMPORTED) else source)
+    if len(sources) > 1:
+        raise MatchError(f"These features come from different extractors: {a_few(sorted(sources))}")
+    source = sources.pop() if sources else IMPORTED
+    return f"{IMPORTED} from {a_few(p.name for p in given)}" if source == IMPORTED else source
+
+
+def _read(path: Path, index: Path | None) -> Iterator[Picture]:
+    with reporting_read_errors(path, *_DAMAGE), path.open("rb") as file:
+        start = file.peek(4)
+        if h5py.is_hdf5(path):
+            yield from hdf5_files.read_hdf5(path, index)
+        elif start.startswith(ZIP_MAGIC) and path.suffix != ".npz":
+            yield from _read_zip(path, file)
+        elif start.startswith(GZIP_MAGIC):
+            yield from read_tsv(str(path), cast(IO[bytes], gzip.GzipFile(fileobj=file)))
+        elif path.suffix in _NUMPY_SUFFIXES:
+            yield read_numpy(str(path), file)
+        else:
+            yield from read_tsv(str(path), file)
+
+
+def _read_zip(path: Path, file: IO[bytes]) -> Iterator[Picture]:
+    with open_zip(path, file) as archive:
+        for name in data_members(archive):
+            source = f"{path}/{name}"
+            if name.endswith((".h5", ".hdf5")):
+                raise FileError(f"{path} holds HDF5 files. Unzip it first.")
+            if name.endswith(_NUMPY_SUFFIXES):
+                refuse_past(source, archive.getinfo(name).file_size, limits.FEATURE_LINE_BYTES)
+                yield read_numpy(source, io.BytesIO(archive.read(name)))
+            else:
+                yield from read_tsv(source, io.BufferedReader(archive.open(name), 2**20))  # type: ignore[type-var]

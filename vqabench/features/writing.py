@@ -1,0 +1,142 @@
+"""Write a store in a stream. Regions gather in a spool folder until their number is known."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from vqabench import limits
+from vqabench.data.columns import image_key
+from vqabench.errors import FileError
+from vqabench.features.store import FORMAT_VERSION, Picture, boxes_of, labels_of
+from vqabench.progress import progress
+from vqabench.storage import atomic_file, reporting_write_errors
+
+_COPY_BYTES = 2**25
+_INDEX = "index.jsonl"
+
+
+class _Entry(msgspec.Struct, array_like=True):
+    image_id: str
+    count: int
+    width: int
+    size: tuple[float, float]
+
+
+def refuse_existing(out: Path, overwrite: bool) -> None:
+    if out.exists() and not (overwrite and out.is_file()):
+        raise FileError(f"{out} exists already. Choose another --out, or pass --overwrite.")
+
+
+class Spool:
+    """Opening the folder again continues after the last image that was written whole."""
+
+    def __init__(self, folder: Path, out: Path) -> None:
+        self.folder, self.out = folder, out
+        self.entries: dict[str, _Entry] = {}
+        self._starts: dict[str, int] = {}
+        self._regions = self._width = 0
+        with reporting_write_errors(out):
+            folder.mkdir(parents=True, exist_ok=True)
+            self._recover()
+
+    def _row_types(self) -> dict[str, np.dtype[Any]]:
+        shapes = {"features": ("<f2", (self._width,)), "boxes": ("<f4", (4,)), "labels": "<i4"}
+        return {name: np.dtype(shape) for name, shape in shapes.items()}  # type: ignore[call-overload]
+
+    def _recover(self) -> None:
+        for name in (*self._row_types(), _INDEX):
+            (self.folder / name).touch()
+        held = {name: (self.folder / name).stat().st_size for name in self._row_types()}
+        with suppress(msgspec.DecodeError):  # the last line may be cut short
+            for line in (self.folder / _INDEX).read_bytes().splitlines():
+                entry = msgspec.json.decode(line, type=_Entry)
+                self._width, end = entry.width, self._regions + entry.count
+                if any(end * row.itemsize > held[name] for name, row in self._row_types().items()):
+                    break
+                self._note(entry)
+        for name, row in self._row_types().items():
+            with (self.folder / name).open("r+b") as file:
+                file.truncate(self._regions * row.itemsize)
+        index = msgspec.json.Encoder().encode_lines(self.entries.values())
+        (self.folder / _INDEX).write_bytes(index)
+
+    def _note(self, entry: _Entry) -> None:
+        self.entries[entry.image_id], self._starts[entry.image_id] = entry, self._regions
+        self._regions, self._width = self._regions + entry.count, entry.width
+
+    def add(self, picture: Picture, place: str) -> None:
+        key, parts = image_key(picture.image_id), _checked(picture, place, self._width)
+        if key in self.entries:
+            row = self._row_types()["features"]
+            offset, count = self._starts[key] * row.itemsize, self.entries[key].count
+            earlier = np.fromfile(self.folder / "features", row, count, offset=offset)
+            if not np.array_equal(earlier, parts["features"]):
+                raise FileError(f"{place}: image {key} comes twice, with different features.")
+            return
+        entry = _Entry(key, *parts["features"].shape, picture.size)  # type: ignore[call-arg]
+        contents = {name: part.tobytes() for name, part in parts.items()}
+        with reporting_write_errors(self.out):
+            for name, content in (contents | {_INDEX: msgspec.json.encode(entry) + b"\n"}).items():
+                with (self.folder / name).open("ab") as file:
+                    file.write(content)
+        self._note(entry)
+
+    def finish(self, source: str) -> None:
+        """Make the store visible, and drop the spool."""
+        if not (entries := self.entries.values()):
+            raise FileError("The input holds no images.")
+        with (
+            atomic_file(self.out) as scratch,
+            scratch.open("w+b") as stream,  # through Python, a full disk is a plain OSError
+            h5py.File(stream, "w") as file,
+            progress("Writing the store", self._regions * 3) as advance,
+        ):
+            file.attrs.update(format_version=FORMAT_VERSION, source=source)
+            file.create_dataset("image_ids", data=list(self.entries), dtype=h5py.string_dtype())
+            file["counts"] = np.array([entry.count for entry in entries], np.int32)
+            file["sizes"] = np.array([entry.size for entry in entries], np.float32)
+            for name, row in self._row_types().items():
+                data = file.create_dataset(name, (self._regions, *row.shape), row.base)
+                step = _COPY_BYTES // row.itemsize
+                for start in range(0, self._regions, step):
+                    block = np.fromfile(self.folder / name, row, step, offset=start * row.itemsize)
+                    data[start : start + len(block)] = block
+                    advance(len(block))
+        self.discard()
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def refuse_large_regions(place: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or not (
+        0 < shape[0] <= limits.REGIONS and 0 < shape[1] <= limits.FEATURE_WIDTH
+    ):
+        raise FileError(
+            f"{place}: an image's features have the shape {shape}. Expected 1 to "
+            f"{limits.REGIONS:,} regions by 1 to {limits.FEATURE_WIDTH:,} numbers."
+        )
+
+
+def _checked(picture: Picture, place: str, width: int) -> dict[str, NDArray[Any]]:
+    place = f"{place}, image {picture.image_id}"
+    refuse_large_regions(place, picture.features.shape)
+    count, own_width = picture.features.shape
+    if width and own_width != width:
+        raise FileError(f"{place}: its features are {own_width} wide, and earlier ones {width}.")
+    if picture.features.dtype.kind not in "fiu":
+        raise FileError(f"{place}: its features are not numbers.")
+    if not np.abs(picture.features).max() <= np.finfo(np.float16).max:
+        raise FileError(f"{place}: a feature is NaN, or too large for 16 bits.")
+    boxes, labels = boxes_of(picture), labels_of(picture)
+    if boxes.shape != (count, 4) or labels.shape != (count,):
+        raise FileError(f"{place}: its boxes or labels do not match its {count} regions.")
+    if not (np.isfinite(boxes).all() and np.isfinite(picture.size).all()):
+        raise FileError(f"{place}: a box or the image's size is not a finite number.")
+    return {"features": picture.features.astype("<f2"), "boxes": boxes, "labels": labels}

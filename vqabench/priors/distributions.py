@@ -1,0 +1,109 @@
+"""How often each question type has each answer, in a training split and a test split."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vqabench.data.columns import Column, Floats, Ints, locate
+from vqabench.scoring.vqa import VqaBenchmark
+
+_TYPE_STRIDE = 2**32
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The (type, answer) pairs that occur, sorted, and how often each does."""
+
+    pairs: Ints
+    counts: Ints
+    type_count: int
+
+    @classmethod
+    def of(cls, types: Ints, answers: Ints, type_count: int) -> "Counts":
+        return cls(*np.unique(pair_codes(types, answers), return_counts=True), type_count)
+
+    @property
+    def types(self) -> Ints:
+        return self.pairs // _TYPE_STRIDE
+
+    @property
+    def answers(self) -> Ints:
+        return self.pairs % _TYPE_STRIDE
+
+    @cached_property
+    def totals(self) -> Floats:
+        return np.bincount(self.types, self.counts, self.type_count).astype(float)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self.counts / self.totals[self.types]
+
+    def share_of(self, pairs: Ints) -> Floats:
+        rows = locate(pairs, self.pairs)
+        return np.where(rows >= 0, self.shares[rows], 0.0)
+
+    def ranked(self, place: int) -> Ints:
+        """Each type's commonest answer at place 0, the next at 1; -1 if it has none there."""
+        order = np.lexsort((self.answers, -self.counts, self.types))
+        types = self.types[order]
+        chosen = order[np.arange(len(order)) - np.searchsorted(types, types) == place]
+        answers = np.full(self.type_count, -1)
+        answers[self.types[chosen]] = self.answers[chosen]
+        return answers
+
+
+def pair_codes(types: Ints, answers: Ints) -> Ints:
+    return types.astype(np.int64) * _TYPE_STRIDE + answers
+
+
+def divergences(one: Counts, other: Counts) -> Floats:
+    """Each type's Jensen-Shannon divergence in bits; 1 where either side lacks the type."""
+    total = np.zeros(one.type_count)
+    for own, rest in ((one, other), (other, one)):
+        middle = (own.shares + rest.share_of(own.pairs)) / 2
+        total += np.bincount(own.types, own.shares * np.log2(own.shares / middle), len(total)) / 2
+    return np.where((one.totals > 0) & (other.totals > 0), total.clip(0, 1), 1.0)
+
+
+def shared_types(*splits: VqaBenchmark) -> list[Column]:
+    """The annotated types if all splits have them, and otherwise everyone's opening words."""
+    labelled = [split.labelled_types for split in splits]
+    if all(types is not None for types in labelled):
+        return [types for types in labelled if types is not None]
+    return [split.opening_words for split in splits]
+
+
+class SplitPair:
+    """Both splits' types and answers, as codes into shared sorted tables."""
+
+    def __init__(self, train: VqaBenchmark, test: VqaBenchmark) -> None:
+        types = shared_types(train, test)
+        self.type_names = sorted({name for column in types for name in column.labels})
+        self.train_types, self.test_types = (column.codes_in(self.type_names) for column in types)
+        answers = [split.humans.most_common.sorted() for split in (train, test) if split.has_truth]
+        self.answer_names = sorted({name for column in answers for name in column.labels})
+        self._answers = [column.codes_in(self.answer_names) for column in answers]
+        self.train = Counts.of(self.train_types, self._answers[0], len(self.type_names))
+
+    @property
+    def test_answers(self) -> Ints:
+        return self._answers[1]
+
+    def by_type(self, answers: Ints) -> Column:
+        """One answer per type, given to each test question of that type."""
+        return Column(answers[self.test_types], self.answer_names)
+
+    @cached_property
+    def priors(self) -> Ints:
+        """Each type's top training answer, or train's commonest answer if train lacks the type."""
+        top = self.train.ranked(0)
+        return np.where(top >= 0, top, np.bincount(self._answers[0]).argmax())
+
+    def train_prior(self) -> Column:
+        return self.by_type(self.priors)
+
+    def inverted_prior(self) -> Column:
+        """The runner-up: the type's commonest training answer other than its prior."""
+        second = self.train.ranked(1)
+        return self.by_type(np.where(second >= 0, second, self.priors))

@@ -1,0 +1,109 @@
+"""Ask a trained model about one picture."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from PIL import Image
+
+from vqabench.data.annotations import Annotations
+from vqabench.data.columns import Column, Floats
+from vqabench.data.run_files import RunInfo, read_run_info
+from vqabench.data.shapes.drawing import picture_of
+from vqabench.data.shapes.regions import describe
+from vqabench.data.shapes.scenes import CANVAS
+from vqabench.errors import FileError, UsageError
+from vqabench.features import built_in
+from vqabench.features.extraction import Backbone, Extractor
+from vqabench.features.importing import IMPORTED
+from vqabench.features.photos import open_photo
+from vqabench.features.store import FeatureStore, Picture, open_store
+from vqabench.report.plots import draw_attention
+from vqabench.scoring.benchmark import Origin
+from vqabench.scoring.vqa import VqaBenchmark
+from vqabench.storage import PathLike
+from vqabench.training.catalogue import entry_of
+from vqabench.training.devices import World, choose_device, mixed_precision
+from vqabench.training.trained import Learner, Split, refuse_other_features
+
+
+@dataclass(frozen=True)
+class Reply:
+    question: str
+    answer: str
+    attention: Floats | None  # a row of region weights for each word of the answer
+    boxes: Floats | None  # scaled from 0 to 1
+    photo: Image.Image | None
+
+    def plot(self, path: PathLike) -> None:
+        """Draw where the model looked for each word."""
+        if self.attention is None:
+            raise UsageError("Only the reference model, with an image, says where it looked.")
+        if self.boxes is None or self.photo is None:
+            raise UsageError("The plot needs the picture's file, and features that have boxes.")
+        words = self.answer.split()
+        draw_attention(Path(path), self.photo, self.boxes, self.question, words, self.attention)
+
+
+def ask(
+    run: PathLike,
+    image: PathLike,
+    question: str,
+    *,
+    features: PathLike | None = None,
+    device: str | None = None,
+) -> Reply:
+    """`image` is a picture's file, or the id of an image in the run's features."""
+    info = read_run_info(Path(run))
+    if info.task != "vqa" or not entry_of(info.model).is_trained:
+        raise UsageError(f"{run} is no trained VQA model, so it can't be asked.")
+    if not question.strip():
+        raise UsageError("The question is empty.")
+    learner = Learner.load(Path(run), World(choose_device(device)))
+    photo = open_photo(Path(image)) if Path(image).is_file() else None
+    if photo is None and info.feature_source == built_in.SOURCE:
+        scene = picture_of(str(image))
+        photo = None if scene is None else Image.fromarray(scene)
+    store = None
+    if learner.sees_images:
+        picture = _picture(run, info, str(image), photo, features, device)
+        store = FeatureStore.in_memory(str(image), str(info.feature_source), [picture])
+    asked = Annotations("vqa", np.zeros(1, np.int64), {"question": Column.of([question])})
+    split = Split(VqaBenchmark(asked, Origin("the question")), np.ones(1, bool), np.zeros(1, int))
+    [record] = learner.records(split, store)
+    half = mixed_precision(learner.world.device, learner.recipe.training.mixed_precision)
+    with torch.no_grad(), half:
+        looks = learner.model.attention(learner.feeder(split, store).to_predict(np.zeros(1, int)))
+    attention = None if looks is None else looks[0, : len(record["answer"].split())].cpu().numpy()
+    boxes = store.boxes / np.tile(store.sizes[0], 2) if store and store.sizes.all() else None
+    return Reply(question, record["answer"], attention, boxes, photo)
+
+
+def _picture(
+    run: PathLike,
+    info: RunInfo,
+    image: str,
+    photo: Image.Image | None,
+    features: PathLike | None,
+    device: str | None,
+) -> Picture:
+    source = str(info.feature_source)
+    if photo and source == built_in.SOURCE:
+        pixels = np.asarray(photo.resize((CANVAS, CANVAS), Image.Resampling.NEAREST))
+        return Picture(image, *describe(pixels), (CANVAS, CANVAS))
+    if photo and not source.startswith(IMPORTED) and not features:
+        extractor = Extractor(msgspec.json.decode(source, type=Backbone), device)
+        return extractor.describe({image: extractor.resized(photo)})[0]
+    if path := features or info.features:
+        store = open_store(path)
+        refuse_other_features(run, info, store)
+        if (row := int(store.rows_of(Column.of([image]))[0])) >= 0:
+            return store.picture(row)
+        if photo:
+            raise FileError(
+                f"{run} needs features from the detector that made its own, and {path} has none "
+                f"for {image}. Give a store that has, with --features."
+            )
+    raise FileError(f"{image} is neither a picture's file nor the id of a known image.")

@@ -1,0 +1,56 @@
+"""Captions and plain text for pretraining. They stand where a training benchmark would."""
+
+from pathlib import Path
+from typing import ClassVar, NoReturn
+
+import numpy as np
+
+from vqabench.data.annotations import Annotations
+from vqabench.data.columns import Column
+from vqabench.data.reading import read_records
+from vqabench.data.records import IMAGE_COLUMNS, Records
+from vqabench.data.run_files import BenchmarkRecord
+from vqabench.data.shapes import descriptions
+from vqabench.data.source import read_content, reporting_read_errors
+from vqabench.errors import FileError, UsageError
+from vqabench.scoring.benchmark import Benchmark, Origin
+from vqabench.training.catalogue import CAPTIONS
+
+BUILT_IN_CAPTIONS = "shapes-captions"
+
+
+class Captions(Benchmark):
+    item_noun = "caption"
+    metrics: ClassVar = {}
+
+    @property
+    def has_truth(self) -> bool:
+        return True
+
+    def item_values(self, *_: object) -> NoReturn:
+        raise UsageError("Captions are for pretraining, and can't be scored.")
+
+
+def load_captions(location: str) -> Captions:
+    """COCO's captions file, or any table with an image and a `caption`."""
+    if is_built_in := location == BUILT_IN_CAPTIONS:
+        records = Records.from_rows(location, descriptions.caption_records("train"))
+    else:
+        records, location = read_records(Path(location)), str(Path(location).resolve())
+    text = records.text(records.require("caption", "text", "sentence"))
+    images = Column.of(map(str, records.ids(records.require(*IMAGE_COLUMNS)).tolist()))
+    columns = {"image_id": images, "question": text}
+    annotations = Annotations(CAPTIONS, np.arange(records.length), columns).seal(text.tolist())
+    record = BenchmarkRecord(location, annotations.digest)
+    return Captions(annotations, Origin(Path(location).name, (), record, is_built_in))
+
+
+def plain_text(path: str, captions: Benchmark) -> Column | None:
+    """A file with a sentence on each line; for the built-in captions, their own sentences."""
+    if not path:
+        return Column.of(descriptions.plain_sentences()) if captions.origin.synthetic else None
+    with reporting_read_errors(path):
+        lines = Column.of(filter(str.strip, read_content(Path(path)).decode().splitlines()))
+    if not len(lines):
+        raise FileError(f"{path} is empty.")
+    return lines

@@ -1,0 +1,83 @@
+"""Weights and checkpoints, as safetensors that are written whole or not at all."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from vqabench.data.source import reporting_read_errors
+from vqabench.errors import FileError
+from vqabench.storage import write_file
+from vqabench.training.model import Model
+
+Tensors = dict[str, Tensor]
+
+
+class EpochLog(msgspec.Struct):
+    epoch: int
+    loss: float
+    held_out: float
+    seconds: float
+
+
+class Progress(msgspec.Struct):
+    """Batches and dropout follow from the seed and the step, so no random state is kept."""
+
+    epoch: int = 0
+    batch: int = 0
+    loss_sum: float = 0.0
+    best: float | None = None
+    best_epoch: int = 0
+    stale_epochs: int = 0
+    log: list[EpochLog] = []
+
+
+def snapshot(tensors: Mapping[str, Tensor]) -> Tensors:
+    return {name: part.detach().to("cpu", copy=True).contiguous() for name, part in tensors.items()}
+
+
+def write_tensors(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) -> None:
+    write_file(path, save(tensors, metadata))
+
+
+def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
+    with reporting_read_errors(path, SafetensorError), safe_open(path, "pt") as file:
+        names = file.keys()
+        return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+
+
+def load_weights(model: Model, weights: Tensors, path: Path) -> None:
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise FileError(f"{path} does not fit the recipe and vocabulary beside it.") from error
+
+
+def save_checkpoint(
+    path: Path, model: Model, optimizer: torch.optim.Optimizer, best: Tensors, progress: Progress
+) -> None:
+    groups = {"model": snapshot(model.state_dict()), "best": best}
+    groups |= {str(n): snapshot(state) for n, state in optimizer.state_dict()["state"].items()}
+    flat = {f"{group}/{name}": t for group, part in groups.items() for name, t in part.items()}
+    write_tensors(path, flat, {"progress": msgspec.json.encode(progress).decode()})
+
+
+def load_checkpoint(
+    path: Path, model: Model, optimizer: torch.optim.Optimizer
+) -> tuple[Tensors, Progress]:
+    """Restore the model and the optimizer. Returns the best weights and the progress."""
+    flat, metadata = read_tensors(path)
+    groups: dict[str, Tensors] = defaultdict(dict)
+    for key, tensor in flat.items():
+        group, _, name = key.partition("/")
+        groups[group][name] = tensor.clone()
+    load_weights(model, groups.pop("model", {}), path)
+    best = groups.pop("best", {})
+    state = {int(number): tensors for number, tensors in groups.items()}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    return best, msgspec.json.decode(metadata["progress"], type=Progress)

@@ -1,0 +1,75 @@
+"""The device, and this process's place among those that torchrun started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as distributed
+
+from vqabench.errors import UsageError
+
+
+def choose_device(name: str | None) -> torch.device:
+    """CUDA when present, and the CPU otherwise."""
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = str(name).lower().partition(":")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if kind != "cuda" or not (number or "0").isdecimal():
+        raise UsageError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
+    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise UsageError(f"There is no CUDA device {index} here. Use --device cpu.")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def uses_bfloat16(device: torch.device, wanted: bool = True) -> bool:
+    return wanted and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    enabled = uses_bfloat16(device, wanted)
+    # A CUDA graph must cast the weights anew in every replay.
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one process that writes and reports."""
+        return self.rank == 0
+
+    def total(self, values: torch.Tensor) -> torch.Tensor:
+        """The sum over all processes, each of which waits here for the others."""
+        if self.size > 1:
+            values = values.to(self.device)
+            distributed.all_reduce(values)
+        return values.cpu()
+
+    def wait(self) -> None:
+        self.total(torch.zeros(1))
+
+
+@contextmanager
+def joined_world(device: str | None) -> Iterator[World]:
+    chosen = choose_device(device)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield World(chosen)
+        return
+    is_outermost = not distributed.is_initialized()
+    if is_outermost:
+        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield World(chosen, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        if is_outermost:
+            distributed.destroy_process_group()

@@ -1,0 +1,64 @@
+"""A benchmark as a model's input, and the model's output as prediction records."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqabench.data.columns import Floats, Ints
+from vqabench.scoring.benchmark import Benchmark
+from vqabench.training.vocabulary import PAD, Vocabulary
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One batch that is wanted."""
+
+    units: Ints
+    draws: Floats  # one per unit, from 0 to 1: new in each epoch, and fixed for prediction
+    training: bool
+    regions: Arrays  # their mask, and for models that ask, their boxes and labels
+    round_to: int = 1  # a GPU wants few distinct shapes
+
+    def trimmed(self, tokens: Ints) -> Ints:
+        """Without the padding that no row needs."""
+        used = int((tokens != PAD).reshape(-1, tokens.shape[-1]).any(axis=0).sum())
+        return tokens[..., : -(-used // self.round_to) * self.round_to].astype(np.int64)
+
+
+class Examples(ABC):
+    """A unit is what a batch is made of: one item of the benchmark, unless `unit_of` differs."""
+
+    def __init__(self, benchmark: Benchmark, vocabulary: Vocabulary, settings: Any) -> None:
+        self.benchmark, self.vocabulary, self.settings = benchmark, vocabulary, settings
+
+    @classmethod
+    @abstractmethod
+    def build_vocabulary(
+        cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None
+    ) -> Vocabulary:
+        """From the training items at `rows`. Inherited words keep their numbers."""
+
+    @abstractmethod
+    def arrays(self, request: Request) -> Arrays: ...
+
+    @abstractmethod
+    def records(self, units: Ints, outputs: NDArray[Any]) -> list[dict[str, Any]]:
+        """The content of a prediction file."""
+
+    @property
+    def unit_of(self) -> Ints:
+        return np.arange(len(self.benchmark))
+
+    def first_rows(self) -> Ints:
+        """One item of each unit."""
+        return np.unique(self.unit_of, return_index=True)[1]
+
+    def quality(self, units: Ints, outputs: NDArray[Any]) -> float:
+        """The held-out score, from the scorer that everyone's predictions go through."""
+        ids = self.benchmark.ids[np.isin(self.unit_of, units)].tolist()
+        return self.benchmark.score(self.records(units, outputs), subset=ids).overall.value

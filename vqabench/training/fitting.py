@@ -1,0 +1,122 @@
+"""One training run, from its data to its folder."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+
+from vqabench.data.run_files import PREDICTIONS, RunInfo
+from vqabench.errors import counted
+from vqabench.features.store import FeatureStore
+from vqabench.progress import note
+from vqabench.report.plots import draw_learning_curve
+from vqabench.scoring.benchmark import Benchmark
+from vqabench.storage import write_file
+from vqabench.training import checkpoints, run_folder, sources, starting
+from vqabench.training.checkpoints import Progress
+from vqabench.training.devices import World, joined_world
+from vqabench.training.options import TrainOptions
+from vqabench.training.trained import (
+    Learner,
+    Split,
+    model_class,
+    refuse_other_features,
+    stored_recipe,
+)
+
+
+def fit_run(
+    info: RunInfo,
+    earlier: RunInfo | None,
+    options: TrainOptions,
+    train: Benchmark,
+    test: Benchmark | None,
+) -> Path:
+    with joined_world(options.device) as world:
+        folder = Path(options.out) if options.out else _next_folder(info.model, world)
+        stored = stored_recipe(folder, earlier) if earlier else None
+        recipe = starting.choose_recipe(info, options, train.origin.synthetic, stored)
+        if earlier and run_folder.is_finished(folder, earlier):
+            return folder
+
+        store = None
+        if model_class(info).region_form(recipe.model):
+            store = sources.load_features(options.features, train)
+            info.feature_source, info.feature_width = store.source, store.width
+            info.features = store.name if options.features else None
+            if earlier:
+                refuse_other_features(folder, earlier, store)
+        learned = Split.of(train, sources.items_to_learn(train, test), store, info.missing)
+        asked = test and Split.of(test, sources.items_to_answer(test), store, info.missing)
+        held_out = sources.hold_out(train, learned.items, recipe.training.held_out)
+        rows = np.flatnonzero(learned.items & ~held_out)
+
+        if earlier:
+            vocabulary = run_folder.read_vocabulary(folder)
+        else:
+            vocabulary = starting.build_vocabulary(info, recipe, train, rows)
+        sizes = starting.sizes_of(vocabulary, store)
+        if earlier and (folder / run_folder.CHECKPOINT).exists():
+            model = model_class(info)(recipe.model, sizes)
+        else:
+            model, recipe = starting.new_model(info, recipe, sizes, store)
+        learner = Learner(model.to(world.device), recipe, vocabulary, world)
+        feeder = learner.feeder(learned, store)
+        units, held_units = (np.unique(feeder.examples.unit_of[part]) for part in (rows, held_out))
+        feeder.host_tensors(units[:1], np.zeros(1))  # bad data fails before a folder exists
+
+        world.wait()
+        if world.leads:
+            if not earlier:
+                files = {run_folder.RECIPE: recipe.to_toml().encode()}
+                files[run_folder.VOCABULARY] = msgspec.json.encode(vocabulary)
+                run_folder.create(folder, info, files)
+            weights = sum(weight.numel() for weight in model.parameters())
+            note(
+                f"{'Resuming' if earlier else 'Training'} {info.model} ({weights:,} weights) in "
+                f"{folder}, on {world.device.type}: {counted(len(rows), train.item_noun)} of "
+                f"{train.title}, and {int(held_out.sum()):,} held out."
+            )
+
+        def report(state: Progress) -> None:
+            if world.leads:
+                last = state.log[-1]
+                note(
+                    f"Epoch {last.epoch}/{recipe.training.epochs}: loss {last.loss:.3f}, "
+                    f"held-out {last.held_out:.2f}, {last.seconds:.1f} s"
+                )
+                _write_log(folder, state)
+
+        checkpoint = folder / run_folder.CHECKPOINT
+        state = learner.engine.fit(feeder, units, held_units, info.seed, checkpoint, report)
+        del feeder  # frees the GPU for the test split's features
+        _finish(folder, learner, state, asked or None, store)
+        return folder
+
+
+def _next_folder(model: str, world: World) -> Path:
+    number = torch.tensor(run_folder.last_number(model) + 1 if world.leads else 0)
+    return run_folder.numbered(model, int(world.total(number)))
+
+
+def _write_log(folder: Path, state: Progress) -> None:
+    write_file(folder / run_folder.METRICS, msgspec.json.Encoder().encode_lines(state.log))
+
+
+def _finish(
+    folder: Path, learner: Learner, state: Progress, asked: Split | None, store: FeatureStore | None
+) -> None:
+    if learner.world.leads:
+        note(f"Kept the weights of epoch {state.best_epoch}, which did best on held-out data.")
+        _write_log(folder, state)
+        losses, scores = zip(*((epoch.loss, epoch.held_out) for epoch in state.log), strict=True)
+        draw_learning_curve(folder / run_folder.CURVE, losses, scores, state.best_epoch)
+        weights = checkpoints.snapshot(learner.model.state_dict())
+        checkpoints.write_tensors(folder / run_folder.WEIGHTS, weights)
+    records = learner.records(asked, store) if asked else None
+    if learner.world.leads:
+        if records:
+            run_folder.write_predictions(folder / PREDICTIONS, records)
+        (folder / run_folder.CHECKPOINT).unlink(missing_ok=True)
+    learner.world.wait()

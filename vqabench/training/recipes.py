@@ -1,0 +1,116 @@
+"""Typed recipes: how to train, and the model's own settings."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import tomli_w
+
+from vqabench.data.source import read_content, reporting_read_errors
+from vqabench.errors import FileError, UsageError, require_choice
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**7)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=10**9)]
+
+SMALL = "small"
+
+
+class Training(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    epochs: Count = 30
+    batch: Count = 128  # over all processes
+    optimizer: Literal["adam", "adamw", "adamax", "rmsprop", "sgd"] = "adam"
+    learning_rate: Positive = 1e-3
+    weight_decay: Amount = 0.0
+    schedule: Literal["steps", "linear"] = "steps"
+    warm_up: Share = 0.0  # of all steps
+    decay: Positive = 1.0  # the `steps` schedule multiplies the rate by this
+    decay_steps: Count = 50_000
+    clip_norm: Amount = 0.0
+    clip_value: Amount = 0.0
+    held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1  # of the training images
+    patience: Count = 5
+    checkpoint_seconds: Amount = 120.0
+    mixed_precision: bool = True
+    cuda_graphs: bool = True
+
+    def rate_at(self, step: int, steps: int) -> float:
+        rise = min(1.0, (step + 1) / max(1.0, self.warm_up * steps))
+        if self.schedule == "linear":
+            return self.learning_rate * min(rise, (1 - step / steps) / (1 - self.warm_up))
+        return self.learning_rate * rise * self.decay ** (step // self.decay_steps)
+
+
+def quick_training(**changes: Any) -> Training:
+    """What the `small` recipes share: a high rate that falls to zero over a few epochs."""
+    shared = Training(
+        epochs=15, learning_rate=4e-3, schedule="linear", warm_up=0.05, clip_norm=1.0, patience=8
+    )
+    return msgspec.structs.replace(shared, **changes)
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What every model has. Each extends this beside its architecture."""
+
+    width: Count = 1024
+    dropout: Share = 0.5
+    vocabulary: Count = 20_000
+    question_length: Count = 26
+    word_width: Count = 300
+    glove: str = "none"  # or "download", or a file
+
+
+class ClassifierSettings(Settings, frozen=True, kw_only=True):
+    answers: Count = 1_000
+    min_answer_count: Count = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    training: Training
+    model: Any
+
+    def changed(self, changes: Mapping[str, Any], source: str = "The settings") -> "Recipe":
+        """Keys may be bare, as in `epochs`, or name their table, as in `training.epochs`."""
+        tables = {name: msgspec.structs.asdict(part) for name, part in vars(self).items()}
+        for key, value in changes.items():
+            section, _, name = key.rpartition(".")
+            homes = [t for title, t in tables.items() if name in t and section in ("", title)]
+            if not homes:
+                known = "; ".join(f"[{title}] {', '.join(t)}" for title, t in tables.items())
+                raise UsageError(f"{source}: unknown key {key!r}. The keys are: {known}.")
+            homes[0][name] = value
+        try:
+            parts = (
+                msgspec.convert(tables[n], type(p), strict=False) for n, p in vars(self).items()
+            )
+            return Recipe(*parts)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"{source}: {str(error).replace('$.', '')}.") from error
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(msgspec.to_builtins(vars(self)))
+
+
+def load_recipe(recipes: Mapping[str, Recipe], choice: str | Path, default: str) -> Recipe:
+    """A recipe by name, or a TOML file that changes the one named by its `base` key."""
+    if choice in recipes:
+        return recipes[str(choice)]
+    if not Path(choice).is_file():
+        raise UsageError(f"{choice} is neither a TOML file nor a recipe ({', '.join(recipes)}).")
+    try:
+        with reporting_read_errors(choice):
+            content = tomllib.loads(read_content(Path(choice)).decode())
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(f"{choice} is not valid TOML: {error}.") from error
+    base = str(content.pop("base", default))
+    require_choice("base recipe", base, recipes)
+    changes = {}
+    for key, value in content.items():
+        is_table = isinstance(value, dict)
+        changes |= {f"{key}.{k}": v for k, v in value.items()} if is_table else {key: value}
+    return recipes[base].changed(changes, str(choice))

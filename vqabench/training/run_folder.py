@@ -1,0 +1,78 @@
+"""The files of a run folder. docs/training.md describes them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vqabench.data.json_files import decode
+from vqabench.data.run_files import PREDICTIONS, RUN_INFO, RunInfo, write_run_info
+from vqabench.data.source import read_content
+from vqabench.errors import UsageError
+from vqabench.report.formats import write_table
+from vqabench.storage import atomic_folder, write_file
+from vqabench.training.vocabulary import Vocabulary
+
+RUNS = Path("runs")
+RECIPE = "recipe.toml"
+VOCABULARY = "vocabulary.json"
+WEIGHTS = "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.jsonl"
+CURVE = "learning_curve.png"
+
+
+def numbered(model: str, number: int) -> Path:
+    return RUNS / f"{model}-{number}"
+
+
+def last_number(model: str) -> int:
+    names = (re.fullmatch(rf"{re.escape(model)}-(\d+)", path.name) for path in RUNS.glob("*"))
+    return max((int(name[1]) for name in names if name), default=0)
+
+
+def is_started(folder: Path) -> bool:
+    return (folder / RUN_INFO).is_file()
+
+
+def is_finished(folder: Path, info: RunInfo) -> bool:
+    return (folder / (PREDICTIONS if info.benchmark else WEIGHTS)).is_file()
+
+
+def refuse_taken(folder: Path) -> None:
+    if is_started(folder):
+        raise UsageError(
+            f"{folder} holds a run. Continue it with --resume, or choose another --out."
+        )
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists and is not empty. Choose another --out.")
+
+
+def create(folder: Path, info: RunInfo, files: Mapping[str, bytes]) -> None:
+    refuse_taken(folder)
+    if folder.is_dir():  # it may be the working directory or a mount point, so it stays in place
+        for name, content in files.items():
+            write_file(folder / name, content)
+        write_run_info(folder, info)
+        return
+    with atomic_folder(folder) as scratch:
+        create(scratch, info, files)
+
+
+def read_vocabulary(folder: Path) -> Vocabulary:
+    path = folder / VOCABULARY
+    vocabulary: Vocabulary = decode(str(path), read_content(path), Vocabulary)
+    return vocabulary
+
+
+def write_predictions(path: Path, records: list[dict[str, Any]]) -> None:
+    """As JSON, or as the table that the name asks for."""
+    if path.suffix.lower() in (".csv", ".tsv", ".jsonl", ".parquet"):
+        columns = {key: [record[key] for record in records] for key in records[0]}
+        if "ranks" in columns and path.suffix.lower() in (".csv", ".tsv"):
+            columns["ranks"] = list(map(str, columns["ranks"]))
+        write_table(path, columns)
+    else:
+        write_file(path, msgspec.json.encode(records))

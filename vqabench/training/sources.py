@@ -1,0 +1,139 @@
+"""The data of a run: which items it learns from, which it answers, and their features."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vqabench.data.columns import Column, Ints, Mask, image_key, locate
+from vqabench.data.run_files import BenchmarkRecord
+from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
+from vqabench.features import built_in
+from vqabench.features.store import FeatureStore, open_store
+from vqabench.progress import note
+from vqabench.scoring import loading
+from vqabench.scoring.benchmark import Benchmark
+from vqabench.storage import PathLike
+from vqabench.training.captions import BUILT_IN_CAPTIONS, load_captions
+from vqabench.training.catalogue import CAPTIONS, Entry
+from vqabench.training.options import TrainOptions
+
+_BUILT_IN_PAIRS = {
+    "vqa": ("shapes-train", "shapes-test"),
+    **{t: (f"shapes-{t}-train", f"shapes-{t}-val") for t in ("dialog", "vcr", "refexp")},
+}
+
+
+def load_splits(entry: Entry, options: TrainOptions) -> tuple[Benchmark, Benchmark | None]:
+    """The training split, and the benchmark to predict; pretraining has none."""
+    if CAPTIONS in entry.by_task:
+        if options.benchmark:
+            raise UsageError("Pretraining is scored on held-out captions. Leave out -b.")
+        return load_captions(str(options.train or BUILT_IN_CAPTIONS)), None
+    test, source = None, options.train
+    if options.benchmark is not None:
+        formats = {"dense": options.dense, "box_format": options.box_format}
+        test = loading.load_to_answer(options.benchmark, options.questions, **formats)
+    if source is None:
+        if test is not None and not test.origin.synthetic:
+            raise UsageError(f"Name the split to learn from for {test.name}, with --train.")
+        source = _BUILT_IN_PAIRS[test.annotations.task if test else next(iter(entry.by_task))][0]
+    if isinstance(source, str):
+        source = loading.resolve_name(source, ("train",)) or source
+    train = loading.load_benchmark(source, options.train_questions, box_format=options.box_format)
+    task = train.annotations.task
+    if not train.has_truth:
+        raise FileError(f"{train.name} holds no ground truth to learn from.")
+    if test is None:
+        if not train.origin.synthetic:
+            raise UsageError(f"Name the benchmark to predict after training on {train.name}: -b")
+        test = loading.load_benchmark(_BUILT_IN_PAIRS[task][1])
+    if test.annotations.task != task:
+        raise MatchError(f"{train.name} and {test.name} are for different tasks.")
+    return train, test
+
+
+def record_of(benchmark: Benchmark) -> BenchmarkRecord:
+    if benchmark.origin.record is None:
+        raise UsageError(f"{benchmark.name} has no file or name by which a run could record it.")
+    return benchmark.origin.record
+
+
+def _is_train_split(benchmark: Benchmark) -> Mask | None:
+    """RefCOCO keeps all its splits in one file."""
+    splits = benchmark.annotations.column("split")
+    if splits is None or benchmark.annotations.task != "refexp":
+        return None
+    is_train: Mask = splits.codes_in(["train"]) == 0
+    return is_train if is_train.any() and not is_train.all() else None
+
+
+def items_to_answer(test: Benchmark) -> Mask:
+    is_train = _is_train_split(test)
+    return np.ones(len(test), bool) if is_train is None else ~is_train
+
+
+def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
+    """Never one that is also in the test split, unless the user names one benchmark as both."""
+    is_train = _is_train_split(train)
+    usable = np.ones(len(train), bool) if is_train is None else is_train
+    if test is None:
+        return usable
+    twins = locate(train.ids, test.ids)
+    is_shared = usable & (twins >= 0) & items_to_answer(test)[twins]
+    for name in (
+        ("image_id", "question") if is_shared.any() else ()
+    ):  # ids may restart in each split
+        own, other = train.column(name), test.column(name)
+        if own is not None and other is not None:
+            is_shared &= own.codes_in(other.labels) == other.codes[twins]
+    if is_shared.all():
+        note(f"{test.name} is also the training data, so its score is no test result.")
+        return usable
+    if is_shared.any():
+        shared = counted(int(is_shared.sum()), train.item_noun)
+        note(f"Left {shared} of {train.name} out of training, since {test.name} has them too.")
+    return usable & ~is_shared
+
+
+def load_features(features: PathLike | None, benchmark: Benchmark) -> FeatureStore:
+    if features is not None:
+        return open_store(Path(features).resolve())
+    if benchmark.origin.synthetic:
+        return built_in.shapes_store()
+    folder = benchmark.origin.images or "IMAGE_DIR"
+    raise UsageError(
+        f"This model needs the image features of {benchmark.name}: give --features FILE.h5. "
+        f"Make one with `vqabench features import` or `vqabench features extract {folder}`."
+    )
+
+
+def feature_rows(store: FeatureStore, benchmark: Benchmark, wanted: Mask, missing: str) -> Ints:
+    """Each item's row in the store, or -1."""
+    images: Column | None = benchmark.column("image_id")
+    if images is None:
+        raise FileError(f"{benchmark.name} has no image ids to look up features by.")
+    rows = store.rows_of(images)
+    if not len(lacking := np.flatnonzero(wanted & (rows < 0))):
+        return rows
+    absent = images.take(lacking).sorted().labels
+    gap = (
+        f"{store.name} lacks {counted(len(absent), 'image')} of {benchmark.name} "
+        f"({a_few(map(image_key, absent))}), with {len(lacking):,} of "
+        f"{counted(int(wanted.sum()), benchmark.item_noun)}"
+    )
+    if len(lacking) == wanted.sum():
+        raise MatchError(f"{gap}. Its own ids are such as {a_few(store.image_ids)}.")
+    if missing != "skip":
+        raise MatchError(f"{gap}. Add their features, or leave them out with --missing skip.")
+    note(f"{gap}; they are left out.")
+    return rows
+
+
+def hold_out(benchmark: Benchmark, usable: Mask, share: float) -> Mask:
+    """The items of a share of the images. They are the same for every model and seed."""
+    column = benchmark.annotations.columns.get("image_id")
+    images = benchmark.images if column is None else column.sorted().codes
+    if len(distinct := np.unique(images[usable])) < 2:
+        raise UsageError(f"Training needs at least two images, and {benchmark.name} leaves fewer.")
+    count = min(max(1, round(share * len(distinct))), len(distinct) - 1)
+    return usable & np.isin(images, np.random.default_rng(0).permutation(distinct)[:count])

@@ -1,0 +1,113 @@
+"""A new run's recipe and first weights."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import torch
+
+from vqabench.data.columns import Ints, index_of
+from vqabench.data.run_files import RunInfo, read_run_info
+from vqabench.errors import MatchError, UsageError
+from vqabench.features import glove
+from vqabench.features.store import FeatureStore
+from vqabench.progress import note
+from vqabench.scoring.benchmark import Benchmark
+from vqabench.training import run_folder
+from vqabench.training.catalogue import entry_of
+from vqabench.training.model import Model, Sizes
+from vqabench.training.options import TrainOptions
+from vqabench.training.recipes import SMALL, Recipe, load_recipe
+from vqabench.training.trained import finished_weights, model_class, refuse_other_features
+from vqabench.training.vocabulary import SPECIAL_WORDS, Vocabulary
+
+
+def choose_recipe(
+    info: RunInfo, options: TrainOptions, is_built_in: bool, stored: Recipe | None
+) -> Recipe:
+    """`small` on the built-in data, and the published recipe on any other."""
+    recipes, preset = model_class(info).recipes, entry_of(info.model).preset
+    default = SMALL if is_built_in else next(iter(recipes))
+    recipe = stored
+    if recipe is None or options.recipe:
+        recipe = load_recipe(recipes, str(options.recipe or default), default)
+    named = {"epochs": options.epochs, "glove": options.glove and str(options.glove)}
+    changes = {**options.settings, **{key: v for key, v in named.items() if v is not None}}
+    recipe = recipe.changed(preset).changed(changes)
+    if recipe.changed(preset) != recipe:
+        raise UsageError(f"{info.model} fixes {' and '.join(preset)}. Train another model instead.")
+    if stored and stored.model.glove != glove.NONE:  # the vectors have set the width
+        recipe = recipe.changed({"word_width": stored.model.word_width})
+    if stored and recipe != stored:
+        raise UsageError(
+            f"{options.out} was started with another recipe; see its {run_folder.RECIPE}. "
+            "Resume it with the same settings, or choose another --out."
+        )
+    return recipe
+
+
+def sizes_of(vocabulary: Vocabulary, store: FeatureStore | None) -> Sizes:
+    if store is None:
+        return Sizes(vocabulary)
+    return Sizes(vocabulary, store.width, int(store.labels.max()) + 1)
+
+
+def build_vocabulary(info: RunInfo, recipe: Recipe, train: Benchmark, rows: Ints) -> Vocabulary:
+    inherited = None
+    if info.init:
+        earlier = read_run_info(Path(info.init))
+        if entry_of(earlier.model).module != entry_of(info.model).module:
+            raise MatchError(f"{info.init} is a run of {earlier.model}, not of {info.model}.")
+        inherited = run_folder.read_vocabulary(Path(info.init))
+    return model_class(info).examples.build_vocabulary(train, rows, recipe.model, inherited)
+
+
+def new_model(
+    info: RunInfo, recipe: Recipe, sizes: Sizes, store: FeatureStore | None
+) -> tuple[Model, Recipe]:
+    """The recipe comes back with the width of the GloVe vectors that were found."""
+    words, vectors = sizes.vocabulary.words, {}
+    if recipe.model.glove != glove.NONE and not info.init:
+        vectors = glove.read_glove(recipe.model.glove, words, recipe.model.word_width)
+        width = len(next(iter(vectors.values())))
+        recipe = replace(recipe, model=msgspec.structs.replace(recipe.model, word_width=width))
+        note(f"GloVe covers {len(vectors):,} of {len(words) - len(SPECIAL_WORDS):,} words.")
+    torch.manual_seed(info.seed)
+    model = model_class(info)(recipe.model, sizes)
+    with torch.no_grad():
+        if vectors:
+            known, index = (
+                torch.stack(list(map(torch.from_numpy, vectors.values()))),
+                index_of(words),
+            )
+            model.words.weight *= known.square().mean().sqrt()
+            model.words.weight[[index[word] for word in vectors]] = known
+        if info.init:
+            _inherit(model, Path(info.init), sizes.vocabulary, store)
+        else:
+            model.load_pretrained()
+    return model, recipe
+
+
+def _inherit(model: Model, run: Path, vocabulary: Vocabulary, store: FeatureStore | None) -> None:
+    """Copy every weight that both models have. New words and another list of answers start afresh."""
+    if store:
+        refuse_other_features(run, read_run_info(run), store)
+    earlier, own = run_folder.read_vocabulary(run), model.state_dict()
+    weights = finished_weights(run)
+    for name in own.keys() & weights.keys():
+        old, new = weights[name], own[name]
+        rows = (*old.shape[:1], *new.shape[:1])
+        if old.shape[1:] != new.shape[1:]:
+            raise MatchError(f"{run} has other sizes than this recipe, at {name}. Use its recipe.")
+        if (
+            rows == (len(earlier.answers), len(vocabulary.answers))
+            and earlier.answers != vocabulary.answers
+        ):
+            continue
+        if rows == (len(earlier.words), len(vocabulary.words)):
+            new[: len(old)] = old
+        elif old.shape == new.shape:
+            new.copy_(old)
+        else:
+            raise MatchError(f"{run} has other sizes than this recipe, at {name}. Use its recipe.")
