@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from vqabench.training.layers import FinalStates
+from vqabench.training.layers import last_real
 from vqabench.training.model import Batch, Classifier, RegionForm, Sizes, cross_entropy
 from vqabench.training.recipes import (
     SMALL,
@@ -15,6 +15,7 @@ from vqabench.training.recipes import (
     Training,
     quick_training,
 )
+from vqabench.training.recurrent import Recurrent
 from vqabench.training.vocabulary import PAD
 
 
@@ -53,7 +54,7 @@ class DeeperLstm(Classifier):
         super().__init__(settings, sizes)
         width, units = settings.width, settings.lstm_width
         self.words = nn.Embedding(len(sizes.vocabulary.words), settings.word_width)
-        self.layers = nn.ModuleList([FinalStates(n, units) for n in (settings.word_width, units)])
+        self.lower, self.upper = Recurrent(settings.word_width, units), Recurrent(units, units)
         self.of_question = nn.Linear(4 * units, width)
         if settings.sees_image:
             self.of_image = nn.Linear(sizes.feature_width, width)
@@ -63,10 +64,10 @@ class DeeperLstm(Classifier):
 
     def logits(self, batch: Batch) -> Tensor:
         states, finals = self.drop(self.words(batch["question"])).tanh(), []
-        for depth, layer in enumerate(self.layers):
-            inputs = self.drop(states) if depth else states
-            states, hidden, cell = layer(inputs, batch["question"] != PAD)
-            finals += [cell, hidden]
+        mask = batch["question"] != PAD
+        for depth, layer in enumerate((self.lower, self.upper)):
+            states, cells = layer.with_cells(self.drop(states) if depth else states, mask)
+            finals += [last_real(cells, mask), last_real(states, mask)]
         fused = self.of_question(self.drop(torch.cat(finals, dim=1))).tanh()
         if self.settings.sees_image:
             image = self.of_image(self.drop(batch.regions()[:, 0])).tanh()

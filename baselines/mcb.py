@@ -5,7 +5,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from vqabench.training.layers import SentenceEncoder, masked_softmax, signed_root
+from vqabench.training.layers import Dropout, masked_softmax, signed_root
 from vqabench.training.model import Batch, Classifier, RegionForm, Sizes, cross_entropy
 from vqabench.training.recipes import (
     SMALL,
@@ -16,6 +16,7 @@ from vqabench.training.recipes import (
     Training,
     quick_training,
 )
+from vqabench.training.recurrent import SentenceEncoder
 from vqabench.training.vocabulary import PAD
 
 
@@ -93,7 +94,7 @@ class Mcb(Classifier):
         self.pool_glimpses = CompactBilinear(
             settings.glimpses * sizes.feature_width, question, pooled
         )
-        self.drop_pooled = nn.Dropout(settings.pooled_dropout)
+        self.drop_pooled = Dropout(settings.pooled_dropout)
         self.maps = nn.Sequential(
             nn.Linear(pooled, settings.attention_width),
             nn.ReLU(),

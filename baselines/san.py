@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from vqabench.training.layers import SentenceEncoder, masked_softmax, weighted_sum
+from vqabench.training.layers import masked_softmax, weighted_sum
 from vqabench.training.model import Batch, Classifier, Sizes, cross_entropy
 from vqabench.training.recipes import (
     SMALL,
@@ -14,6 +14,7 @@ from vqabench.training.recipes import (
     Training,
     quick_training,
 )
+from vqabench.training.recurrent import SentenceEncoder
 from vqabench.training.vocabulary import PAD
 
 

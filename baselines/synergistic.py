@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from vqabench.data.dialog_files import OPTIONS
 from vqabench.training.dialog_examples import DialogExamples
-from vqabench.training.layers import SentenceEncoder, masked_softmax, signed_root
+from vqabench.training.layers import masked_softmax, signed_root
 from vqabench.training.model import Batch, Model, RegionForm, Sizes, cross_entropy
 from vqabench.training.recipes import (
     SMALL,
@@ -22,6 +22,7 @@ from vqabench.training.recipes import (
     Training,
     quick_training,
 )
+from vqabench.training.recurrent import SentenceEncoder
 from vqabench.training.vocabulary import PAD
 
 

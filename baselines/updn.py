@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
-from vqabench.training.layers import SentenceEncoder, masked_softmax, weighted_sum
+from vqabench.training.layers import Dropout, masked_softmax, weighted_sum
 from vqabench.training.model import Batch, Classifier, Sizes, sigmoid_cross_entropy
 from vqabench.training.recipes import (
     SMALL,
@@ -16,6 +16,7 @@ from vqabench.training.recipes import (
     Training,
     quick_training,
 )
+from vqabench.training.recurrent import SentenceEncoder
 from vqabench.training.vocabulary import PAD
 
 
@@ -58,7 +59,7 @@ class UpDn(Classifier):
         self.encoder = SentenceEncoder(settings.word_width, width, kind=nn.GRU)
         self.key, self.of_image = (fully_connected(features, width) for _ in range(2))
         self.query, self.of_question = (fully_connected(width, width) for _ in range(2))
-        self.score = nn.Sequential(nn.Dropout(settings.attention_dropout), nn.Linear(width, 1))
+        self.score = nn.Sequential(Dropout(settings.attention_dropout), nn.Linear(width, 1))
         output = nn.Linear(2 * width, len(sizes.vocabulary.answers))
         nn.init.constant_(output.bias, -4)  # nearly every answer is wrong
         self.output = nn.Sequential(fully_connected(width, 2 * width), self.drop, output)

@@ -14,13 +14,13 @@ from torch.nn import functional as F
 
 from vqabench.training.layers import (
     RealPositions,
-    Recurrent,
     last_real,
     masked_softmax,
     reversed_real,
     weighted_sum,
 )
 from vqabench.training.model import Batch, Model, RegionForm, Sizes, cross_entropy
+from vqabench.training.recurrent import Recurrent, State
 from vqabench.training.vocabulary import END, PAD, START
 from vqabench.training.vqa_examples import WrittenAnswers
 
@@ -94,13 +94,12 @@ class GroundedSeq2Seq(Model):
         seen = self.values(steps.pick(weights.to(regions.dtype) @ regions))
         return self.drop(self.fuse(seen, states)), weights
 
-    def start(self, batch: Batch) -> tuple[tuple[Tensor, Tensor], Image, Tensor | None]:
+    def start(self, batch: Batch) -> tuple[State, Image, Tensor | None]:
         """The decoder's first state, the image, and ablation D's only look at it."""
         hidden, image, weights = self.encode_question(batch), self.encode_image(batch), None
         if self.settings.ablation == "D":
             everyone = RealPositions(torch.ones_like(hidden[:, :1], dtype=torch.bool))
             hidden, weights = self.look(hidden, everyone, image)
-        hidden = hidden.float()[None]
         return (hidden, torch.zeros_like(hidden)), image, weights
 
     def next_word(
@@ -123,7 +122,6 @@ class GroundedSeq2Seq(Model):
 
     def decode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Greedy answers, padded after their end, and each word's attention weights."""
-        state: object
         state, image, only_look = self.start(batch)
         items, length = len(image[1]), self.settings.answer_length
         answers = batch["question"].new_full((items, length), PAD)
@@ -133,7 +131,8 @@ class GroundedSeq2Seq(Model):
             writing = RealPositions((previous != END) & (previous != PAD))
             if not writing.mask.any():
                 break
-            states, state = self.decoder.run(self.words(previous), state)
+            state = self.decoder.step(self.decoder.drive(self.words(previous[:, 0])), state)
+            states = state[0][:, None]
             logits, looks[:, step : step + 1] = self.next_word(states, writing, image, only_look)
             first_allowed = END if step else END + 1  # no marker is a word, and no answer is empty
             previous = writing.spread(logits[:, first_allowed:].argmax(dim=1) + first_allowed)

@@ -39,6 +39,8 @@ _HOMES = {
     "extract_features": "features.extraction",
     "import_features": "features.importing",
     "predict": "training.runs",
+    "rank": "leaderboard.board",
+    "reproduce": "leaderboard.study",
     "train": "training.runs",
     "export": "scoring.submission",
     "load_benchmark": "scoring.loading",

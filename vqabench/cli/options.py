@@ -35,6 +35,9 @@ benchmark = click.option(
 questions = click.option(
     "--questions", type=FILE, help="The questions file, if not beside the annotations."
 )
+train_questions = click.option(
+    "--train-questions", type=FILE, help="The questions file of --train."
+)
 dense = click.option("--dense", type=FILE, help="Visual Dialog's dense annotations, for NDCG.")
 column = click.option("--column", metavar="NAME", help="The column that holds the predictions.")
 box_format = click.option(

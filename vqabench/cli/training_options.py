@@ -41,7 +41,7 @@ data_and_recipe = options.together(
     click.option(
         "-b", "--benchmark", metavar="NAME|FILE", help="What to predict.  [default: shapes-test]"
     ),
-    click.option("--train-questions", type=options.FILE, help="The questions file of --train."),
+    options.train_questions,
     options.questions,
     options.dense,
     options.box_format,

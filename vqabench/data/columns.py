@@ -143,6 +143,11 @@ def as_ids(values: Sequence[Any]) -> Ids:
     return np.array(texts, object)
 
 
+def json_id(text: str) -> int | str:
+    """An id as the official files write it: a number if it is one."""
+    return int(text) if _PLAIN_INTEGER.fullmatch(text) else text
+
+
 def image_key(name: str) -> str:
     """One key for an image however it is named: a file's stem, or the number of a COCO name."""
     stem = name.strip()

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from vqabench.data.annotations import Annotations, digest_of, refuse_repeated_ids
-from vqabench.data.columns import Column, Floats, Ids, Ints, locate
+from vqabench.data.columns import Column, Floats, Ids, Ints, json_id, locate
 from vqabench.data.json_files import decode
 from vqabench.data.list_cells import as_list
 from vqabench.data.records import Records
@@ -121,7 +121,7 @@ def round_ids(images: Any, numbers: Any) -> Ids:
 def submission(ids: Ids, ranks: Ints) -> list[dict[str, Any]]:
     parts = (key.rpartition("/") for key in ids.tolist())
     return [
-        {"image_id": int(image) if image.isdecimal() else image, "round_id": int(n), "ranks": row}
+        {"image_id": json_id(image), "round_id": int(n), "ranks": row}
         for (image, _, n), row in zip(parts, ranks.tolist(), strict=True)
     ]
 

@@ -43,6 +43,15 @@ class Counts:
         rows = locate(pairs, self.pairs)
         return np.where(rows >= 0, self.shares[rows], 0.0)
 
+    def commonest(self, type_code: int, most: int) -> list[tuple[int, float]]:
+        """One type's top answers and their shares."""
+        start, end = np.searchsorted(
+            self.pairs, np.array([type_code, type_code + 1]) * _TYPE_STRIDE
+        )
+        top = start + np.argsort(-self.counts[start:end], kind="stable")[:most]
+        answers = self.pairs[top] % _TYPE_STRIDE
+        return list(zip(answers.tolist(), self.shares[top].tolist(), strict=True))
+
     def ranked(self, place: int) -> Ints:
         """Each type's commonest answer at place 0, the next at 1; -1 if it has none there."""
         order = np.lexsort((self.answers, -self.counts, self.types))

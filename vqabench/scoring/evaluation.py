@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -124,14 +125,22 @@ def _in_order_of(benchmark: Benchmark, result: Result) -> Result:
 
 def _distinct_names(found: list[RunFiles | None], given: str | None) -> list[str]:
     plain = [given or (files.name if files else "run") for files in found]
-    names: list[str] = []
+    names = []
     for name, files in zip(plain, found, strict=True):
         if plain.count(name) > 1 and files:
-            folder = next(p.name for p in (*files.seeds[0].resolve().parents,) if p.name != name)
+            folder = next(p.name for p in files.seeds[0].resolve().parents if p.name != name)
             name = f"{folder}/{name}"
-        repeats = sum(taken == name or taken.startswith(f"{name} (") for taken in names)
-        names.append(f"{name} ({repeats + 1})" if name in names else name)
-    return names
+        names.append(name)
+    return distinct(names)
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """A repeated name gains a number."""
+    taken: dict[str, None] = {}
+    for name in names:
+        options = chain([name], (f"{name} ({number})" for number in count(2)))
+        taken[next(option for option in options if option not in taken)] = None
+    return list(taken)
 
 
 def _read(run: Any, files: RunFiles | None, options: dict[str, Any]) -> list[Run]:

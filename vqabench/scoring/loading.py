@@ -62,6 +62,14 @@ def load_benchmark(
     return loaded
 
 
+def load_train_split(
+    benchmark: PathLike | Benchmark, questions: PathLike | None = None, **options: Any
+) -> Benchmark:
+    """Like `load_benchmark`, where a name without its split stands for the training split."""
+    name = resolve_name(benchmark, ("train",)) if isinstance(benchmark, str) else None
+    return load_benchmark(name or benchmark, questions, **options)
+
+
 def load_to_answer(
     benchmark: PathLike | Benchmark, questions: PathLike | None = None, **options: Any
 ) -> Benchmark:

@@ -11,11 +11,11 @@ import numpy as np
 from vqabench import limits
 from vqabench.data import vqa_annotations
 from vqabench.data.annotations import Annotations
-from vqabench.data.columns import Column, Floats, Ints, Mask, as_text
+from vqabench.data.columns import Column, Floats, Ids, Ints, Mask, as_text, ragged_positions
 from vqabench.data.matching import Outputs
 from vqabench.data.records import column_key
 from vqabench.errors import UsageError, counted, require_choice
-from vqabench.scoring.benchmark import Benchmark
+from vqabench.scoring.benchmark import Benchmark, Origin
 from vqabench.scoring.humans import METRICS, Answers, HumanAnswers, credit
 from vqabench.scoring.normalize import full
 from vqabench.scoring.protocols import DEFAULT_PROTOCOL, PROTOCOLS
@@ -107,16 +107,27 @@ class VqaBenchmark(Benchmark):
     def opening_words(self) -> Column:
         return self.questions().map(_opening_words)
 
+    @classmethod
+    def from_columns(
+        cls,
+        origin: Origin,
+        ids: Ids,
+        columns: dict[str, Column],
+        answers: Column,
+        counts: Ints,
+        rows: Ints,
+    ) -> "VqaBenchmark":
+        """A benchmark of the questions at `rows`."""
+        columns = {name: column.take(rows) for name, column in columns.items()}
+        texts = {"answers": answers.take(ragged_positions(counts, rows)).sorted()}
+        part = Annotations("vqa", ids[rows], columns, {"answer_counts": counts[rows]}, texts)
+        return cls(prepare(origin.name, part), origin)
+
     def only(self, kept: Mask) -> "VqaBenchmark":
-        """A benchmark of some of these questions."""
         if kept.all():
             return self
-        rows = np.flatnonzero(kept)
-        columns = {name: column.take(rows) for name, column in self.annotations.columns.items()}
-        humans = self.humans.take(rows)
-        arrays, texts = {"answer_counts": humans.counts}, {"answers": humans.answers.raw.sorted()}
-        part = Annotations("vqa", self.ids[rows], columns, arrays, texts)
-        return VqaBenchmark(prepare(self.name, part), self.origin)
+        parts = self.ids, self.annotations.columns, self.humans.answers.raw, self.humans.counts
+        return self.from_columns(self.origin, *parts, np.flatnonzero(kept))
 
     def question_types(self) -> Column:
         return self.opening_words if self.labelled_types is None else self.labelled_types

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vqabench import limits
 from vqabench.errors import UsageError
@@ -139,6 +140,34 @@ def paired_test(
     p_value = (extreme + 1) / (resampling.resamples + 1)
     interval = (difference + low, difference + high)
     return Difference(*summary, interval, p_value, None, detectable * bootstrap.widening(images))
+
+
+def group_gap(
+    scores: ItemScores, in_first: NDArray[np.bool_], strata: NDArray[np.integer[Any]]
+) -> tuple[float, Interval | None] | None:
+    """The mean of one group of items minus that of the rest, taken within each stratum.
+
+    It is a regression on the group with a level per stratum, and a cluster-robust t interval.
+    """
+    sizes = np.maximum(np.bincount(strata), 1)
+
+    def centred(values: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(values - (np.bincount(strata, values) / sizes)[strata])
+
+    group = centred(in_first)
+    if not (weight := float(group @ group)):
+        return None
+    by_seed = scores.values @ group * scores.factor / weight
+    gap = float(by_seed.mean())
+    images = min(len(np.unique(scores.images[side])) for side in (group > 0, group < 0))
+    if images < MIN_IMAGES:
+        return gap, None
+    residuals = centred(scores.values.mean(axis=0) * scores.factor) - gap * group
+    sums = np.bincount(scores.images, group * residuals) / weight
+    seeds = ItemScores(by_seed[:, None], np.zeros(1, int), factor=1)
+    variance = float(sums @ sums) * images / (images - 1)
+    reach = Uncertainty.of(variance, images, seeds).times_quantile(0.975)
+    return gap, (gap - reach, gap + reach)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

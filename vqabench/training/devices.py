@@ -1,6 +1,8 @@
 """The device, and this process's place among those that torchrun started."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +11,8 @@ import torch
 import torch.distributed as distributed
 
 from vqabench.errors import UsageError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -25,6 +29,13 @@ def choose_device(name: str | None) -> torch.device:
         raise UsageError(f"There is no CUDA device {index} here. Use --device cpu.")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back at once, and faulting them in again is a tenth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, 2**30)
 
 
 def uses_bfloat16(device: torch.device, wanted: bool = True) -> bool:

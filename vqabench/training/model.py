@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vqabench.training.examples import Examples
+from vqabench.training.layers import Dropout
 from vqabench.training.recipes import Recipe
 from vqabench.training.vocabulary import Vocabulary
 from vqabench.training.vqa_examples import IGNORED, PickedAnswers
@@ -43,7 +44,7 @@ class Model(nn.Module):
     def __init__(self, settings: Any, sizes: Sizes) -> None:
         super().__init__()
         self.settings = settings
-        self.drop = nn.Dropout(settings.dropout)
+        self.drop = Dropout(settings.dropout)
 
     @classmethod
     def region_form(cls, settings: Any) -> RegionForm | None:

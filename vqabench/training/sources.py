@@ -37,9 +37,7 @@ def load_splits(entry: Entry, options: TrainOptions) -> tuple[Benchmark, Benchma
         if test is not None and not test.origin.synthetic:
             raise UsageError(f"Name the split to learn from for {test.name}, with --train.")
         source = _BUILT_IN_PAIRS[test.annotations.task if test else next(iter(entry.by_task))][0]
-    if isinstance(source, str):
-        source = loading.resolve_name(source, ("train",)) or source
-    train = loading.load_benchmark(source, options.train_questions, box_format=options.box_format)
+    train = loading.load_train_split(source, options.train_questions, box_format=options.box_format)
     task = train.annotations.task
     if not train.has_truth:
         raise FileError(f"{train.name} holds no ground truth to learn from.")

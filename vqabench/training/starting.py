@@ -90,7 +90,7 @@ def new_model(
 
 
 def _inherit(model: Model, run: Path, vocabulary: Vocabulary, store: FeatureStore | None) -> None:
-    """Copy every weight that both models have. New words and another list of answers start afresh."""
+    """Copy the weights that both have. New words, and another list of answers, start afresh."""
     if store:
         refuse_other_features(run, read_run_info(run), store)
     earlier, own = run_folder.read_vocabulary(run), model.state_dict()

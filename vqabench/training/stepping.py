@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from vqabench.data.columns import Floats, Ints
 from vqabench.errors import VqabenchError
-from vqabench.training.devices import World, mixed_precision
+from vqabench.training.devices import World, keep_freed_memory, mixed_precision
 from vqabench.training.feeding import Feeder
 from vqabench.training.model import Model
 from vqabench.training.recipes import Training
@@ -91,6 +91,8 @@ class Stepper:
                 model, find_unused_parameters=True, broadcast_buffers=False
             )
         on_gpu = world.device.type == "cuda"
+        if not on_gpu:
+            keep_freed_memory()
         self._generator = (
             torch.cuda.default_generators[world.device.index] if on_gpu else torch.default_generator
         )

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqabench.cli import options
+from vqabench.cli.output import emit, protect_inputs
+from vqabench.diagnosis.explanation import explain
+from vqabench.scoring.evaluation import score
+
+
+@click.command("explain")
+@click.argument("run")
+@click.argument("question_id")
+@options.scoring
+@options.output()
+def command(
+    run: str, question_id: str, format_: str | None, out: Path | None, **settings: Any
+) -> None:
+    """Show how RUN's answer to one question is scored, under each protocol."""
+    result = score(run, **settings | {"missing": "skip"})
+    protect_inputs([out], [run], [result.benchmark], [settings["subset"]])
+    emit(explain(result, question_id), format_, out)

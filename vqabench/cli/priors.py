@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqabench.cli import options
+from vqabench.cli.output import emit, protect_inputs, score_with_notes
+from vqabench.errors import UsageError
+from vqabench.priors.analysis import analyze_priors
+from vqabench.progress import note
+from vqabench.report.plots import require_plot_suffix
+from vqabench.scoring.loading import load_benchmark, load_train_split
+from vqabench.stats.inference import SCORE_RESAMPLES
+
+
+@click.command("priors")
+@click.argument("runs", nargs=-1)
+@click.option("--train", metavar="NAME|FILE", required=True, help="The training split.")
+@options.train_questions
+@options.scoring
+@click.option(
+    "--in-domain",
+    metavar="RUN",
+    multiple=True,
+    help="The same model's predictions on a split with train's priors; one for each RUN.",
+)
+@click.option(
+    "--in-domain-benchmark", metavar="NAME|FILE", help="That split, if it can't be found."
+)
+@click.option("--plot", type=options.FILE, help="Draw the distributions: .png, .pdf or .svg.")
+@options.resampling(SCORE_RESAMPLES)
+@options.output()
+def command(
+    runs: tuple[str, ...],
+    train: str,
+    train_questions: Path | None,
+    in_domain: tuple[str, ...],
+    in_domain_benchmark: str | None,
+    plot: Path | None,
+    format_: str | None,
+    out: Path | None,
+    **settings: Any,
+) -> None:
+    """Show how the answer priors shift from --train to -b, and whether each RUN follows them."""
+    if plot:
+        require_plot_suffix(plot)
+    if not runs and not settings["benchmark"]:
+        raise UsageError("Name the test split with -b.")
+    learned, results = load_train_split(train, train_questions), []
+    if runs:
+        results = score_with_notes(runs, [out, plot], **settings)
+        test = results[0].benchmark
+    else:
+        test = load_benchmark(settings["benchmark"], settings["questions"])
+    protect_inputs([out, plot], [], [learned, test])
+    shared = {key: settings[key] for key in ("protocol", "metric", "missing", "resamples", "seed")}
+    homes = in_domain and score_with_notes(
+        in_domain, [out, plot], benchmark=in_domain_benchmark, **shared
+    )
+    analysis = analyze_priors(
+        learned, test, results, in_domain=homes, subset=settings["subset"], **shared
+    )
+    emit(analysis, format_, out)
+    if plot:
+        analysis.plot(plot)
+        note(f"Wrote {plot}")

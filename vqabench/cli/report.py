@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqabench.cli import options
+from vqabench.cli.output import protect_inputs, score_with_notes
+from vqabench.diagnosis.error_report import EXAMPLES, write_report
+from vqabench.progress import note
+from vqabench.scoring.loading import load_train_split
+from vqabench.stats.inference import SCORE_RESAMPLES
+
+
+@click.command("report")
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--out", type=options.FILE, required=True, help="The page to write, FILE.html.")
+@click.option("--images", type=options.FOLDER, help="The folder of the benchmark's pictures.")
+@click.option(
+    "--train", metavar="NAME|FILE", help="The training split, to add the priors analysis."
+)
+@options.train_questions
+@click.option(
+    "--examples", default=EXAMPLES, show_default=True, help="The most examples to include."
+)
+@options.scoring
+@options.resampling(SCORE_RESAMPLES)
+def command(
+    runs: tuple[str, ...],
+    out: Path,
+    images: Path | None,
+    train: str | None,
+    train_questions: Path | None,
+    examples: int,
+    **settings: Any,
+) -> None:
+    """Write one HTML page with the scores, confusions and examples of RUNS."""
+    results = score_with_notes(runs, [out], **settings)
+    learned = load_train_split(train, train_questions) if train else None
+    protect_inputs([out], [], filter(None, [learned]))
+    write_report(results, out, train=learned, images=images, examples=examples)
+    note(f"Wrote {out}, on {results[0].scope()}")

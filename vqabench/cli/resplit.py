@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import click
+
+from vqabench.cli import options
+from vqabench.cli.output import emit
+from vqabench.errors import UsageError
+from vqabench.priors.resplitting import resplit
+from vqabench.scoring.loading import load_benchmark
+
+
+@click.command("resplit")
+@click.argument("benchmarks", nargs=-1, required=True)
+@click.option("--out", type=options.FOLDER, required=True, help="A new or empty folder.")
+@click.option(
+    "--questions",
+    type=options.FILE,
+    multiple=True,
+    help="One for each benchmark, if not beside it.",
+)
+@click.option("--seed", default=0, show_default=True)
+@click.option("--format", "format_", type=options.choice(options.FORMATS), help="Of the summary.")
+def command(
+    benchmarks: tuple[str, ...],
+    out: Path,
+    questions: tuple[Path, ...],
+    seed: int,
+    format_: str | None,
+) -> None:
+    """Pool BENCHMARKS, and split them so that each question type's answers differ in test."""
+    if questions and len(questions) != len(benchmarks):
+        raise UsageError("Give --questions once for each benchmark, in the same order.")
+    loaded = list(map(load_benchmark, benchmarks, questions or [None] * len(benchmarks)))
+    emit(resplit(loaded, out, seed=seed), format_)

@@ -1,0 +1,260 @@
+"""How far the answer priors shift between two splits, and what each run makes of that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqabench.data.columns import Column, Floats
+from vqabench.data.run import Run
+from vqabench.errors import MatchError, UsageError
+from vqabench.priors.distributions import Counts, SplitPair, divergences
+from vqabench.priors.readings import Gap, RunReading, read_run
+from vqabench.report.document import Document, Renderable, Table, interval, number
+from vqabench.scoring.benchmark import Benchmark
+from vqabench.scoring.evaluation import on_shared_items, score_runs
+from vqabench.scoring.loading import load_benchmark, load_train_split
+from vqabench.scoring.result import Result
+from vqabench.scoring.vqa import VqaBenchmark, require_vqa, require_vqa_result
+from vqabench.stats.inference import Estimate
+from vqabench.storage import PathLike
+
+_TYPES_SHOWN, _ANSWERS_LISTED = 12, 10
+_STRATEGIES = {
+    "train_prior": "the type's top training answer",
+    "inverted_prior": "its second training answer",
+    "test_prior": "its top test answer: the ceiling by type",
+}
+
+
+def analyze_priors(
+    train: PathLike | Benchmark,
+    test: PathLike | Benchmark,
+    runs: Sequence[Any] = (),
+    *,
+    in_domain: Sequence[Result] = (),
+    **options: Any,
+) -> "PriorsAnalysis":
+    """`runs` are results or anything `score` takes; `in_domain` holds a result for each of them."""
+    learned, asked = (
+        require_vqa(split, "The priors analysis")
+        for split in (load_train_split(train), load_benchmark(test))
+    )
+    if in_domain and len(in_domain) != len(runs):
+        raise UsageError(f"Give one in-domain run for each run: {len(in_domain)} for {len(runs)}.")
+    results = list(runs)
+    if runs and not all(isinstance(run, Result) for run in runs):
+        results = score_runs(runs, asked, **options)
+    if results:
+        results = on_shared_items(results, options.get("missing"))
+        if results[0].benchmark.annotations.digest != asked.annotations.digest:
+            raise MatchError(f"{results[0].name} was not scored on {asked.name}.")
+        asked, settings = results[0].benchmark, results[0].settings
+        options = {
+            "protocol": settings.protocol,
+            "metric": settings.metric,
+            **vars(settings.resampling),
+        }
+    pair = SplitPair(learned, asked)
+    rows = results[0].rows if results else None
+
+    def blind(name: str, answers: Column) -> Result:
+        run = Run(name, "vqa", asked.ids, answers.codes, answers.labels)
+        result = asked.score([run], name=name, **options)
+        return result if rows is None else result.on_rows(rows)
+
+    baselines = {name: blind(name, getattr(pair, name)()) for name in list(_STRATEGIES)[:2]}
+    rows = baselines["train_prior"].rows
+    counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
+    baselines["test_prior"] = blind("test_prior", pair.by_type(counts.ranked(0).clip(0)))
+    homes = [require_vqa_result(home, "--in-domain") for home in in_domain] or [None] * len(results)
+    readings = [
+        read_run(pair, counts, result, home) for result, home in zip(results, homes, strict=True)
+    ]
+    return PriorsAnalysis(learned, pair, counts, baselines, readings)
+
+
+@dataclass(frozen=True, repr=False)
+class PriorsAnalysis(Renderable):
+    train: VqaBenchmark
+    pair: SplitPair
+    test: Counts
+    strategies: dict[str, Result]
+    runs: list[RunReading]
+
+    @property
+    def baselines(self) -> dict[str, Estimate]:
+        return {name: result.overall for name, result in self.strategies.items()}
+
+    @cached_property
+    def divergences(self) -> Floats:
+        return divergences(self.pair.train, self.test)
+
+    @property
+    def shift(self) -> float:
+        """From 0, the same priors, to 1, no shared answer in any type."""
+        return float(np.average(self.divergences, weights=self.test.totals))
+
+    @cached_property
+    def largest_types(self) -> list[int]:
+        order = np.argsort(-self.test.totals, kind="stable")
+        return list(order[self.test.totals[order] > 0].tolist())
+
+    @property
+    def _scope(self) -> Result:
+        return self.runs[0].result if self.runs else self.strategies["train_prior"]
+
+    @property
+    def signature(self) -> str:
+        return f"{self._scope.signature}|train:{self.train.name}@{self.train.annotations.digest}"
+
+    def shares(self, counts: Counts, code: int, most: int = _ANSWERS_LISTED) -> dict[str, float]:
+        return {self.pair.answer_names[a]: share for a, share in counts.commonest(code, most)}
+
+    def gain(self) -> dict[str, float]:
+        """For two runs: the first one's lead, split over the answer types."""
+        if len(self.runs) != 2:
+            return {}
+        a, b = (run.result for run in self.runs)
+        return {
+            key: (own.value - b.answer_types[key].value) * own.n / a.overall.n
+            for key, own in a.answer_types.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        pair = self.pair
+        types = {
+            pair.type_names[code]: {
+                "divergence": float(self.divergences[code]),
+                "n_train": int(pair.train.totals[code]),
+                "n_test": int(self.test.totals[code]),
+                "train_prior": pair.answer_names[pair.priors[code]],
+                "train": self.shares(pair.train, code),
+                "test": self.shares(self.test, code),
+            }
+            for code in self.largest_types
+        }
+        return {
+            "signature": self.signature,
+            "shift": self.shift,
+            "question_types": types,
+            "baselines": {name: estimate.to_dict() for name, estimate in self.baselines.items()},
+            "runs": [run.to_dict(pair.type_names) for run in self.runs],
+            "gain": self.gain() or None,
+        }
+
+    def summary_rows(self) -> list[dict[str, Any]]:
+        def row(group: str, name: str, estimate: Estimate) -> dict[str, Any]:
+            low, high = estimate.ci or (None, None)
+            return {
+                "group": group,
+                "name": name,
+                "value": estimate.value,
+                "ci_low": low,
+                "ci_high": high,
+                "n": estimate.n,
+            }
+
+        rows = [{"group": "shift", "name": "shift", "value": self.shift}]
+        rows += [row("baselines", name, estimate) for name, estimate in self.baselines.items()]
+        for run in self.runs:
+            parts = {"overall": run.result.overall, "prior_right": run.prior_right}
+            parts |= {"prior_wrong": run.prior_wrong, "gives_prior_when_wrong": run.echoes_prior}
+            rows += [
+                row(key, run.name, e) | {"reading": run.reading}
+                for key, e in (parts | run.by_frequency).items()
+                if e
+            ]
+        return rows + [
+            {
+                "group": "divergence",
+                "name": self.pair.type_names[code],
+                "value": float(self.divergences[code]),
+                "n": int(self.test.totals[code]),
+            }
+            for code in self.largest_types
+        ]
+
+    def _type_table(self) -> Table:
+        def top(counts: Counts, code: int) -> str:
+            return "".join(f"{a} {share:.0%}" for a, share in self.shares(counts, code, 1).items())
+
+        rows = [
+            [
+                self.pair.type_names[code],
+                f"{self.test.totals[code]:,.0f}",
+                top(self.pair.train, code) or "none",
+                top(self.test, code),
+                number(self.divergences[code]),
+            ]
+            for code in self.largest_types[:_TYPES_SHOWN]
+        ]
+        caption = f"The {len(rows)} largest of {len(self.largest_types):,} types. "
+        caption += "The divergence is Jensen-Shannon's, in bits."
+        return Table(
+            ["Question type", "Questions", "Top in train", "Top in test", "Divergence"],
+            rows,
+            caption,
+            (0, 2, 3),
+        )
+
+    def _run_table(self, run: RunReading) -> Table:
+        parts: dict[str, Estimate | Gap | None] = {
+            "Overall": run.result.overall,
+            "Where the prior is right": run.prior_right,
+            "Where the prior is wrong": run.prior_wrong,
+            "Gap": run.gap,
+            "Gap within types": run.gap_within_types,
+            "Gives the prior where it is wrong": run.echoes_prior,
+            **{f"On answers {key} in training": e for key, e in run.by_frequency.items()},
+            **({"In domain": run.in_domain.overall} if run.in_domain else {}),
+        }
+        rows = [
+            [label, number(part.difference, "+"), interval(part.ci, "+"), ""]
+            if isinstance(part, Gap)
+            else [label, number(part.value), interval(part.ci), f"{part.n:,}"]
+            for label, part in parts.items()
+            if part
+        ]
+        nearer = sum(run.closer_to(code) == "train" for code in self.largest_types)
+        caption = f"{run.sentence} Its answers lie closer to train than to test in {nearer:,} of "
+        caption += f"{len(self.largest_types):,} types."
+        if run.drop is not None:
+            caption += f" From in domain to here it drops {run.drop:.2f} points."
+        return Table([run.name, "Percent", "95% interval", "Questions"], rows, caption)
+
+    def document(self) -> Document:
+        rows = [
+            [name, _STRATEGIES[name], number(e.value), interval(e.ci)]
+            for name, e in self.baselines.items()
+        ]
+        blind = Table(
+            ["Blind strategy", "Answers with", "Accuracy", "95% interval"],
+            rows,
+            text_columns=(0, 1),
+        )
+        remarks = [
+            f"The shift is {self.shift:.2f}, from 0 (the same priors) to 1 (no answer shared)."
+        ]
+        if gain := self.gain():
+            parts = ", ".join(f"{value:+z.2f} from {key}" for key, value in gain.items())
+            remarks.append(
+                f"{self.runs[0].name} minus {self.runs[1].name} "
+                f"is {sum(gain.values()):+z.2f}: {parts}."
+            )
+        remarks += [run.rule for run in self.runs[:1]]
+        tables = [self._type_table(), blind, *map(self._run_table, self.runs)]
+        title = f"Answer priors from {self.train.title} to {self._scope.scope()}"
+        return Document(title, tables, remarks, self.signature)
+
+    def plot(self, path: PathLike) -> None:
+        """Stacked bars for the largest question types: train, test and each run."""
+        from vqabench.priors.plot import draw_priors
+
+        draw_priors(Path(path), self)
+
+    def __repr__(self) -> str:
+        return f"<Priors: shift {self.shift:.2f}. {' '.join(run.sentence for run in self.runs)}>"
