@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from transformers import BertConfig, BertModel
 
 from vqabench.errors import UsageError
-from vqabench.training.hub import load_pretrained
+from vqabench.hub import load_pretrained
 from vqabench.training.layers import RealPositions
 from vqabench.training.masked_examples import MaskedExamples
 from vqabench.training.model import (

@@ -18,10 +18,10 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset
 
 import vqabench
+from vqabench.devices import World, choose_device
 from vqabench.features.store import Picture, open_store
 from vqabench.features.writing import Spool
 from vqabench.training.catalogue import REFERENCE, entry_of
-from vqabench.training.devices import World, choose_device
 from vqabench.training.examples import Request
 from vqabench.training.model import Sizes
 from vqabench.training.stepping import Stepper

@@ -25,7 +25,7 @@ from vqabench.storage import PathLike
 _TYPES_SHOWN, _ANSWERS_LISTED = 12, 10
 _STRATEGIES = {
     "train_prior": "the type's top training answer",
-    "inverted_prior": "its second training answer",
+    "inverted_prior": "its rarest training answer of 2% or more",
     "test_prior": "its top test answer: the ceiling by type",
 }
 
@@ -69,7 +69,7 @@ def analyze_priors(
     baselines = {name: blind(name, getattr(pair, name)()) for name in list(_STRATEGIES)[:2]}
     rows = baselines["train_prior"].rows
     counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
-    baselines["test_prior"] = blind("test_prior", pair.by_type(counts.ranked(0).clip(0)))
+    baselines["test_prior"] = blind("test_prior", pair.by_type(counts.top().clip(0)))
     homes = [require_vqa_result(home, "--in-domain") for home in in_domain] or [None] * len(results)
     readings = [
         read_run(pair, counts, result, home) for result, home in zip(results, homes, strict=True)

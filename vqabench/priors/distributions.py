@@ -9,6 +9,7 @@ from vqabench.data.columns import Column, Floats, Ints, locate
 from vqabench.scoring.vqa import VqaBenchmark
 
 _TYPE_STRIDE = 2**32
+_STRAY_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,16 @@ class Counts:
         answers = self.pairs[top] % _TYPE_STRIDE
         return list(zip(answers.tolist(), self.shares[top].tolist(), strict=True))
 
-    def ranked(self, place: int) -> Ints:
-        """Each type's commonest answer at place 0, the next at 1; -1 if it has none there."""
-        order = np.lexsort((self.answers, -self.counts, self.types))
-        types = self.types[order]
-        chosen = order[np.arange(len(order)) - np.searchsorted(types, types) == place]
+    def best_by(self, merit: Floats | Ints) -> Ints:
+        """Each type's answer of highest merit, or -1; ties go by the alphabet."""
+        order = np.lexsort((self.answers, -merit, self.types))
+        chosen = order[np.flatnonzero(np.diff(self.types[order], prepend=-1))]
         answers = np.full(self.type_count, -1)
         answers[self.types[chosen]] = self.answers[chosen]
         return answers
+
+    def top(self) -> Ints:
+        return self.best_by(self.counts)
 
 
 def pair_codes(types: Ints, answers: Ints) -> Ints:
@@ -106,13 +109,16 @@ class SplitPair:
     @cached_property
     def priors(self) -> Ints:
         """Each type's top training answer, or train's commonest answer if train lacks the type."""
-        top = self.train.ranked(0)
+        top = self.train.top()
         return np.where(top >= 0, top, np.bincount(self._answers[0]).argmax())
 
     def train_prior(self) -> Column:
         return self.by_type(self.priors)
 
     def inverted_prior(self) -> Column:
-        """The runner-up: the type's commonest training answer other than its prior."""
-        second = self.train.ranked(1)
-        return self.by_type(np.where(second >= 0, second, self.priors))
+        """The type's rarest training answer that is no stray, or else its second commonest."""
+        shares = self.train.shares
+        merit = np.where(shares >= _STRAY_SHARE, 2 - shares, shares)
+        merit[self.train.answers == self.priors[self.train.types]] = -1
+        rare = self.train.best_by(merit)
+        return self.by_type(np.where(rare >= 0, rare, self.priors))

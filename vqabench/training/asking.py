@@ -14,6 +14,7 @@ from vqabench.data.run_files import RunInfo, read_run_info
 from vqabench.data.shapes.drawing import picture_of
 from vqabench.data.shapes.regions import describe
 from vqabench.data.shapes.scenes import CANVAS
+from vqabench.devices import World, choose_device, mixed_precision
 from vqabench.errors import FileError, UsageError
 from vqabench.features import built_in
 from vqabench.features.extraction import Backbone, Extractor
@@ -25,7 +26,6 @@ from vqabench.scoring.benchmark import Origin
 from vqabench.scoring.vqa import VqaBenchmark
 from vqabench.storage import PathLike
 from vqabench.training.catalogue import entry_of
-from vqabench.training.devices import World, choose_device, mixed_precision
 from vqabench.training.trained import Learner, Split, refuse_other_features
 
 

@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 
 from vqabench.data.columns import Ints
+from vqabench.devices import World, mixed_precision
 from vqabench.errors import VqabenchError
 from vqabench.progress import progress
 from vqabench.training import checkpoints
 from vqabench.training.checkpoints import EpochLog, Progress
-from vqabench.training.devices import World, mixed_precision
 from vqabench.training.feeding import Feeder
 from vqabench.training.model import Model
 from vqabench.training.recipes import Training

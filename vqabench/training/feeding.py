@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vqabench.data.columns import Floats, Ints, ragged_positions
+from vqabench.devices import uses_bfloat16
 from vqabench.features.store import FeatureStore
 from vqabench.progress import progress
-from vqabench.training.devices import uses_bfloat16
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.model import Batch, RegionForm
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from vqabench.data.run_files import PREDICTIONS, RunInfo
+from vqabench.devices import World, joined_world
 from vqabench.errors import counted
 from vqabench.features.store import FeatureStore
 from vqabench.progress import note
@@ -15,7 +16,6 @@ from vqabench.scoring.benchmark import Benchmark
 from vqabench.storage import write_file
 from vqabench.training import checkpoints, run_folder, sources, starting
 from vqabench.training.checkpoints import Progress
-from vqabench.training.devices import World, joined_world
 from vqabench.training.options import TrainOptions
 from vqabench.training.trained import (
     Learner,

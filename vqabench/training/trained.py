@@ -8,6 +8,7 @@ import numpy as np
 
 from vqabench.data.columns import Ints, Mask
 from vqabench.data.run_files import RunInfo, read_run_info
+from vqabench.devices import World, joined_world
 from vqabench.errors import FileError, MatchError
 from vqabench.features.importing import IMPORTED
 from vqabench.features.store import FeatureStore
@@ -15,7 +16,6 @@ from vqabench.scoring.benchmark import Benchmark
 from vqabench.storage import PathLike
 from vqabench.training import checkpoints, run_folder, sources
 from vqabench.training.catalogue import entry_of
-from vqabench.training.devices import World, joined_world
 from vqabench.training.engine import Engine
 from vqabench.training.feeding import Feeder, RegionBank
 from vqabench.training.model import Model, Sizes

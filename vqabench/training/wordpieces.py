@@ -10,7 +10,7 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 
 from vqabench.data.columns import Column, Ints, index_of
 from vqabench.errors import UsageError
-from vqabench.training.hub import load_pretrained
+from vqabench.hub import load_pretrained
 from vqabench.training.vocabulary import PAD, Vocabulary, commonest, padded, word_counts
 
 SPECIAL_PIECES = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")

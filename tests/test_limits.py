@@ -1,0 +1,132 @@
+"""Damaged and oversized input ends in one of our errors, and failed writes leave things whole."""
+
+import errno
+import gzip
+import json
+import os
+import pickle
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from helpers import questions, refusal, run, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_layouts import BENCHMARKS, GIVEN, LISTED, RUNS
+from test_tasks import BOXES, dialogs, ranks_for, vcr_questions, vcr_row
+
+import vqabench
+from vqabench import VqabenchError, limits
+
+SAMPLES = [
+    *((GIVEN, benchmark) for benchmark in BENCHMARKS.values()),
+    *((run_, LISTED) for run_ in RUNS.values()),
+    (ranks_for(dialogs(1, 2)), dialogs(1, 2)),
+    ([vcr_row(0, 0, 0)], vcr_questions(1)),
+    ({"predictions": [{"sent_id": 0, "pred_box": [0, 0, 5, 5]}]}, BOXES),
+]
+JUNK = st.sampled_from(
+    [None, True, -1, 0, 1.5, 10**30, "", " ", "x", "[", [], [[]], [None], ["x", 1], {}, {"a": 1}]
+)
+
+
+def score_or_refuse(run_, benchmark):
+    with suppress(VqabenchError):
+        result = vqabench.score(write("run", run_), write("benchmark", benchmark), resamples=100)
+        assert 0 <= result.overall.value <= 100
+        assert result.signature in result.render("csv")
+
+
+@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 400)))
+@given(
+    st.sampled_from(SAMPLES),
+    st.integers(0, 1),
+    st.floats(0, 1),
+    st.integers(0, 30),
+    st.binary(max_size=3) | st.sampled_from([b'"', b",", b"\n", b"[", b"null"]),
+)
+def test_damaged_bytes(sample, side, place, removed, added):
+    pair, content = list(sample), write("clean", sample[side]).read_bytes()
+    cut = int(place * len(content))
+    pair[side] = content[:cut] + added + content[cut + removed :]
+    score_or_refuse(*pair)
+
+
+@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 400)))
+@given(st.data(), st.integers(0, 1), JUNK)
+def test_values_of_the_wrong_kind(data, side, junk):
+    pair = json.loads(
+        json.dumps(
+            data.draw(
+                st.sampled_from([s for s in SAMPLES if all(isinstance(p, list | dict) for p in s)])
+            )
+        )
+    )
+    holder, key = pair, side
+    while isinstance(holder[key], list | dict) and holder[key] and data.draw(st.integers(0, 5)):
+        holder = holder[key]
+        key = data.draw(
+            st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        )
+    holder[key] = junk
+    score_or_refuse(*map(json.dumps, pair))
+
+
+@pytest.mark.parametrize("opening", ["[", '{"a":', '[{"question_id":1,"answer":'])
+def test_deep_nesting(opening):
+    assert "nested too deeply" in refusal("score", write("run.json", opening * 100_000))
+
+
+def test_a_file_that_unpacks_past_its_limit(monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 2**20)
+    assert "the limit" in refusal("score", write("run.gz", gzip.compress(b" " * 2**23)))
+
+
+def test_a_file_past_the_size_limit_is_not_read():
+    with Path("run.json").open("wb") as file:
+        file.truncate(limits.FILE_BYTES + 1)
+    assert "4,096 MiB" in refusal("score", "run.json")
+
+
+def test_a_pickle_may_name_no_global():
+    assert "Only plain data" in refusal("score", write("run.pkl", pickle.dumps([Path("x")])))
+
+
+@pytest.mark.parametrize(
+    "failure", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()]
+)
+@pytest.mark.parametrize(
+    "command",
+    [
+        "score run.json -b bench.json --out kept.json",
+        "report run.json -b bench.json --out kept.json",
+        "export run.json --questions bench.json --out kept.json",
+        "resplit bench.json --out split",
+        "data add mine bench.json",
+        "train-baseline prior --train bench.json -b bench.json --out trained",
+    ],
+)
+def test_a_write_that_fails_at_the_end_leaves_no_trace(command, failure, monkeypatch, home):
+    def files():
+        return {
+            path: path.read_bytes()
+            for path in Path().rglob("*")
+            if path.is_file() and "cache" not in path.parts
+        }
+
+    def fail(path, target):
+        if "cache" in path.parts:
+            return os.replace(path, target)  # noqa: PTH105
+        raise failure
+
+    write("run.json", {record["question_id"]: "yes" for record in questions()})
+    write("bench.json", questions())
+    write("kept.json", "earlier work")
+    before = files()
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", fail)
+        message = refusal(*command.split())
+    assert ("No space left" if isinstance(failure, OSError) else "Aborted") in message
+    assert files() == before
+    run(*command.split())
+    assert files() != before

@@ -1,0 +1,198 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from plain_models import PlainSeq2Seq
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from toy_data import VQA_MODELS, training_batch, uneven_store, untrained
+from vqabench.baselines.mcb import CompactBilinear
+from vqabench.baselines.updn_adv import reverse_gradient
+
+from vqabench.training import layers
+from vqabench.training.feeding import RegionBank
+from vqabench.training.model import Batch, accuracy_targets
+from vqabench.training.recurrent import Recurrent
+from vqabench.training.starting import sizes_of
+from vqabench.training.vocabulary import END
+
+
+@pytest.fixture(params=["skipping padding", "fixed shapes"])
+def either_path(request, monkeypatch):
+    """The CPU's way through the layers, and the GPU's way run on the CPU."""
+    monkeypatch.setattr(layers, "skips_padding", lambda _: request.param == "skipping padding")
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize(
+    "units", [range(0, 300, 7), range(24)], ids=["distinct images", "shared images"]
+)
+def test_the_fast_path_has_the_plain_loss_and_gradients(units):
+    learner, feeder = untrained("grounded-seq2seq")
+    plain = PlainSeq2Seq(learner.recipe.model, sizes_of(learner.vocabulary, uneven_store()))
+    twins, batch = plain.twins(learner.model), training_batch(feeder, units)
+    assert len(twins) == len(list(learner.model.parameters()))
+    for own, fast in twins:
+        own.data.copy_(fast)
+    losses = (
+        learner.model(batch).mean(),
+        plain(batch["question"], batch.regions(), batch["answer"], batch["mask"]),
+    )
+    sum(losses).backward()
+    torch.testing.assert_close(*losses)
+    for own, fast in twins:
+        torch.testing.assert_close(fast.grad, own.grad, atol=1e-6, rtol=1e-4)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([nn.LSTM, nn.GRU]), st.lists(st.integers(1, 5), min_size=1, max_size=6))
+def test_the_recurrence_agrees_with_pytorchs(kind, lengths):
+    torch.manual_seed(0)
+    layer, inputs, lengths = (
+        Recurrent(3, 4, kind),
+        torch.randn(len(lengths), 6, 3),
+        torch.tensor(lengths),
+    )
+    expected, last = layer.cell(pack_padded_sequence(inputs, lengths, True, False))
+    mask = torch.arange(6) < lengths[:, None]
+    states, cells = layer.with_cells(inputs, mask)
+    torch.testing.assert_close(states, pad_packed_sequence(expected, True, total_length=6)[0])
+    torch.testing.assert_close(
+        layers.last_real(cells, mask), last[1][0] if kind is nn.LSTM else last[0]
+    )
+
+
+def test_dropout_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = layers.Dropout(0.2)(torch.ones(333, 1001))
+    assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.003)
+    assert dropped.mean() == pytest.approx(1, abs=0.004)
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("name", VQA_MODELS)
+def test_padding_and_neighbours_change_no_loss_and_no_answer(name):
+    learner, feeder = untrained(name)
+    units, model = np.arange(0, 60, 3), learner.model.eval()
+
+    def losses(chosen):
+        return model(feeder.batch(feeder.host_tensors(chosen, chosen / 100)))
+
+    with torch.no_grad():
+        torch.testing.assert_close(
+            losses(units), torch.cat([losses(u[None]) for u in units]), atol=1e-3, rtol=1e-4
+        )
+    alone = [learner.engine.predict(feeder, unit[None])[0] for unit in units]
+    assert np.array_equal(learner.engine.predict(feeder, units), alone)
+
+
+@pytest.mark.parametrize(
+    ("name", "reads", "sees"),
+    [
+        ("random-input", False, False),
+        ("image-only", False, True),
+        ("question-only", True, False),
+        ("dlstm-q", True, False),
+    ]
+    + [
+        (name, True, True)
+        for name in ("grounded-seq2seq", "ablation-D", "dlstm-qi", "san", "mcb", "updn", "vl-bert")
+    ],
+)
+def test_a_model_depends_on_exactly_the_inputs_it_has(name, reads, sees):
+    learner, feeder = untrained(name)
+    batch = training_batch(feeder)
+
+    def depends_on(*keys):
+        changed = {key: batch[key].flip(0) for key in keys if key in batch}
+        return not torch.equal(learner.model(batch), learner.model(Batch(batch | changed)))
+
+    assert (depends_on("question", "tokens"), depends_on("features")) == (reads, sees)
+    assert learner.sees_images == sees
+
+
+def test_only_open_questions_draw_their_target_from_the_humans():
+    _, feeder = untrained("grounded-seq2seq")
+    bench, units = feeder.examples.benchmark, np.arange(300)
+    drawn = [feeder.host_tensors(units, np.full(300, (n + 0.5) / 10))["answer"] for n in range(10)]
+    assert all(((answer == END).sum(dim=1) == 1).all() for answer in drawn)
+    texts = np.array([feeder.examples.answers_of(answer.numpy()) for answer in drawn]).T
+    spoken = np.reshape(bench.humans.answers.spoken.tolist(), (-1, 10))
+    for unit in units:
+        is_open = bench.answer_types[unit] == "other"
+        assert texts[unit].tolist() == (
+            spoken[unit].tolist() if is_open else [bench.humans.most_common[unit]] * 10
+        )
+
+
+@pytest.mark.parametrize("form", ["raw", "unit", "unit_mean", "with_boxes"])
+def test_resident_features_equal_streamed_ones(form):
+    images, found = np.array([4003, 17, 2, 17]), []
+    for resident in (False, True):
+        bank = RegionBank(uneven_store(), images, form, torch.device("cpu"), resident=resident)
+        found.append(
+            bank.features({k: torch.from_numpy(a) for k, a in bank.arrays(images, True).items()})
+        )
+    own = torch.tensor(uneven_store().picture(2).features).float()
+    own = own.mean(0, keepdim=True) if form == "unit_mean" else own
+    own = nn.functional.normalize(own, dim=1) if form.startswith("unit") else own
+    torch.testing.assert_close(found[0][2, : len(own)], own, atol=1e-3, rtol=0)
+    torch.testing.assert_close(*found, atol=1e-3, rtol=0)
+
+
+@given(st.integers(1, 6), st.integers(1, 6), st.integers(2, 17))
+def test_mcb_is_the_sketch_of_the_outer_product(n, m, width):
+    torch.manual_seed(n * m)
+    pool, x, y = CompactBilinear(n, m, width), torch.randn(n), torch.randn(m)
+    buckets = (pool.first.buckets[:, None] + pool.second.buckets) % width
+    signed = torch.outer(x, y) * torch.outer(pool.first.signs, pool.second.signs)
+    torch.testing.assert_close(
+        pool(x, y), torch.zeros(width).index_add(0, buckets.flatten(), signed.flatten())
+    )
+
+
+def test_the_adversarys_gradients_follow_the_formula():
+    """The encoder gets ∇L − λ_Q ∇L_Q − λ_H ∇(H_Q − H), and the adversary ∇L_Q alone."""
+    learner, feeder = untrained("updn-adv", reversal=0.3, entropy_gap=0.7)
+    model, batch = learner.model, training_batch(feeder)
+    question = model.encode_question(batch)
+    full, blind = model.answer(question, batch), model.adversary(question)
+    targets = accuracy_targets(full, batch)
+    main = nn.functional.binary_cross_entropy_with_logits(full, targets, reduction="sum")
+    guessing = nn.functional.cross_entropy(blind, targets, reduction="sum")
+    entropies = [torch.distributions.Categorical(logits=z).entropy().sum() for z in (blind, full)]
+    objective = main - 0.3 * guessing - 0.7 * (entropies[0] - entropies[1])
+    model(batch).sum().backward()
+    for name, weight in model.named_parameters():
+        [expected] = torch.autograd.grad(
+            guessing if "adversary" in name else objective, weight, retain_graph=True
+        )
+        torch.testing.assert_close(weight.grad, expected, atol=1e-4, rtol=1e-3)
+    assert torch.equal(reverse_gradient(question, 0.3), question)
+
+
+def test_a_round_sees_only_earlier_answers():
+    learner, feeder = untrained("synergistic", "shapes-dialog-val")
+    batch = training_batch(feeder, range(4))
+    changed = batch["answers"].clone()
+    changed[:, 5, 0] = 1
+    before, after = (
+        learner.model.primary(Batch(batch | {"answers": a}))[0] for a in (batch["answers"], changed)
+    )
+    assert torch.equal(before[:, :6], after[:, :6])
+    assert not torch.equal(before[:, 6], after[:, 6])
+    blind = untrained("synergistic", "shapes-dialog-val", history=False)[0].model
+    assert torch.equal(
+        blind.primary(batch)[0], blind.primary(Batch(batch | {"answers": changed}))[0]
+    )
+
+
+def test_the_second_stage_reorders_the_top_ten_and_nothing_else():
+    learner, feeder = untrained("synergistic", "shapes-dialog-val")
+    primary = learner.engine.predict(feeder, np.arange(3))
+    learner.model.start_epoch(9, 10)
+    both = learner.engine.predict(feeder, np.arange(3))
+    assert (np.sort(both) == np.arange(1, 101)).all()
+    assert np.array_equal(both[primary > 10], primary[primary > 10])
+    assert not np.array_equal(both, primary)

@@ -1,0 +1,143 @@
+import json
+
+import pandas as pd
+import pytest
+from helpers import ROOT, answers, as_json, questions, refusal, run, write
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vqabench
+from vqabench.scoring.normalize import clean, full, punctuation, words
+from vqabench.scoring.protocols import PROTOCOLS
+
+CASES = list(
+    map(json.loads, (ROOT / "tests/data/scoring-cases.jsonl").read_text("utf-8").splitlines())
+)
+TEXT = st.text("ab2 .,-'?\tA", max_size=6) | st.sampled_from(["two", "the", "dont", "Yes", ""])
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_awkward_cases_alone_and_as_one_benchmark(protocol):
+    expected = pytest.approx([case["scores"][protocol] for case in CASES], abs=1e-6)
+    assert [
+        vqabench.accuracy(c["prediction"], c["answers"], protocol=protocol) for c in CASES
+    ] == expected
+    file = write(
+        "cases.json", [{"question_id": n, "answers": c["answers"]} for n, c in enumerate(CASES)]
+    )
+    predictions = {n: case["prediction"] for n, case in enumerate(CASES)}
+    frame = vqabench.load_benchmark(file).score(predictions, protocol=protocol).to_frame()
+    assert frame.accuracy.tolist() == expected
+
+
+@given(st.lists(st.sampled_from("xyz"), min_size=4, max_size=25))
+def test_leave_one_out_drops_each_human_by_position(humans):
+    rests = [humans[:n] + humans[n + 1 :] for n in range(len(humans))]
+    expected = sum(min(rest.count("x") / 3, 1) for rest in rests) / len(humans)
+    assert vqabench.accuracy("x", humans) == pytest.approx(expected)
+    assert vqabench.accuracy("x", humans, metric="plain") == pytest.approx(
+        min(humans.count("x") / 3, 1)
+    )
+
+
+@pytest.mark.parametrize(("humans", "score"), [("x", 1), ("xy", 0.5), ("xxx", 1), ("xyy", 1 / 3)])
+def test_few_humans_can_give_full_credit(humans, score):
+    assert vqabench.accuracy("x", list(humans)) == pytest.approx(score)
+
+
+@given(st.text(max_size=20) | TEXT)
+def test_the_shortcut_in_full_changes_nothing(text):
+    assert full(text) == words(punctuation(clean(text)))
+
+
+@given(
+    st.lists(st.tuples(TEXT, st.lists(TEXT, min_size=1, max_size=6)), min_size=1, max_size=12),
+    st.sampled_from(list(PROTOCOLS)),
+)
+def test_a_question_scores_the_same_among_others(cases, protocol):
+    records = [{"question_id": n, "prediction": p, "answers": h} for n, (p, h) in enumerate(cases)]
+    together = vqabench.score(records, protocol=protocol).to_frame().accuracy.tolist()
+    assert together == [vqabench.accuracy(p, h, protocol=protocol) for p, h in cases]
+
+
+@pytest.fixture
+def files():
+    records = questions()
+    is_right = [n % 3 == 0 or n % 6 == 1 for n in range(60)]
+    return write("run.json", answers(records, is_right)), "-b", write("bench.json", records)
+
+
+def test_breakdown_and_json_keys(files):
+    result = as_json("score", *files, "--by", "question_type")
+    assert result["overall"]["accuracy"] == result["plain"] == 50
+    assert result["overall"]["ci"][0] < 50 < result["overall"]["ci"][1]
+    by_type = {name: (e["accuracy"], e["n"]) for name, e in result["answer_types"].items()}
+    assert by_type == {"yes/no": (100, 20), "number": (50, 20), "other": (0, 20)}
+    assert result["by"]["how many"]["accuracy"] == 50
+
+
+@pytest.mark.parametrize("format_", ["table", "csv", "markdown", "latex"])
+def test_each_format_shows_the_score_and_the_signature(files, format_):
+    output = run("score", *files, "--format", format_).stdout
+    assert "50.0" in output
+    assert "protocol:standard" in output
+
+
+@pytest.mark.parametrize("subset", ["1,2,3", "1\n2\n3\n", "[1, 2, 3]", "question_id\n1\n2\n3"])
+def test_subset(files, subset):
+    argument = subset if subset == "1,2,3" else write("ids.txt", subset)
+    result = as_json("score", *files, "--subset", argument)
+    assert result["overall"] == {"accuracy": pytest.approx(200 / 3), "ci": None, "n": 3}
+    assert "|ids:" in result["signature"]
+
+
+def test_missing_predictions(files):
+    write("run.json", {1: "yes", 2: "3", 999: "extra"})
+    assert "58 of 60" in refusal("score", *files)
+    assert as_json("score", *files, "--missing", "skip")["overall"]["accuracy"] == 50
+    zero = run("score", *files, "--missing", "zero")
+    assert "1.67" in zero.stdout
+    assert "ignored 1 prediction" in zero.stderr
+
+
+def test_repeated_ids(files):
+    same = [{"question_id": 1, "answer": "yes"}] * 2
+    write("run.json", same)
+    assert as_json("score", *files, "--missing", "skip")["overall"]["n"] == 1
+    write("run.json", [*same, {"question_id": "1", "answer": "no"}])
+    assert "repeats the id 1" in refusal("score", *files, "--missing", "skip")
+
+
+def test_python_inputs_agree_and_scoring_twice_changes_nothing(files):
+    bench, mapping = vqabench.load_benchmark("bench.json"), json.loads(files[0].read_text())
+    records = [{"question_id": int(key), "answer": text} for key, text in mapping.items()]
+    results = [
+        bench.score(given) for given in (mapping, records, pd.DataFrame(records), files[0], mapping)
+    ]
+    assert {(result.overall.value, result.overall.ci) for result in results} == {
+        (50, results[0].overall.ci)
+    }
+    assert "<table" in results[0]._repr_html_()
+
+
+def test_per_question_file_keeps_formulas_as_text(files):
+    write("run.json", {1: "=1+1", 2: "2"})
+    run("score", *files, "--missing", "skip", "--per-question", "items.csv")
+    frame = pd.read_csv("items.csv")
+    assert (frame.prediction.tolist(), frame.accuracy.tolist()) == (["'=1+1", "2"], [0, 1])
+
+
+@pytest.mark.parametrize("target", ["run.json", "bench.json"])
+def test_an_output_never_replaces_an_input(files, target):
+    assert "is an input" in refusal("score", *files, "--out", target)
+    assert as_json("score", *files)["overall"]["accuracy"] == 50
+
+
+def test_the_signature_follows_the_content_and_not_its_order(files):
+    def signature(records):
+        write("bench.json", records)
+        return as_json("score", *files)["signature"]
+
+    changed = questions()
+    changed[7]["answers"][3] = "other"
+    assert signature(questions()) == signature(questions()[::-1]) != signature(changed)
