@@ -3,6 +3,7 @@
 The primary stage scores all 100 options. The second re-reads the best with question and image.
 """
 
+import math
 from typing import ClassVar
 
 import torch
@@ -94,7 +95,7 @@ class Synergistic(Model):
     recipes: ClassVar = {
         "published": Recipe(Training(epochs=22, batch=8, held_out=0.02), SynergisticSettings()),
         SMALL: Recipe(
-            quick_training(epochs=15, batch=12),
+            quick_training(epochs=30, batch=12),
             SynergisticSettings(
                 width=48,
                 word_width=32,
@@ -102,7 +103,7 @@ class Synergistic(Model):
                 encoder_layers=1,
                 factors=2,
                 fused_width=64,
-                primary_share=0.6,
+                primary_share=0.25,
             ),
         ),
     }
@@ -144,7 +145,7 @@ class Synergistic(Model):
 
     def regions(self, batch: Batch) -> Tensor:
         regions = batch.regions()
-        return regions * regions.shape[-1] ** 0.5 / 2  # from length 1 to about a state's scale
+        return regions * math.sqrt(regions.shape[-1]) / 2  # from length 1 to about a state's scale
 
     def primary(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Every option's score in every round, and what each round recalls of the history."""

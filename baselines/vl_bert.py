@@ -1,5 +1,6 @@
 """VL-BERT (Su et al., 2020): one BERT encoder over text, regions and [END]."""
 
+import math
 from typing import Any, ClassVar
 
 import msgspec
@@ -73,15 +74,15 @@ def _recipes(epochs: int, rate: float, small: Training) -> dict[str, Recipe]:
     )
     scratch = BertSettings(
         pretrained="",
-        width=96,
+        width=64,
         layers=2,
         heads=4,
-        inner_width=192,
+        inner_width=128,
         dropout=0.0,
         waves=8,
-        start_scale=0.08,
+        start_scale=0.15,
     )
-    quick = msgspec.structs.replace(small, optimizer="adamw", learning_rate=2e-3, warm_up=0.1)
+    quick = msgspec.structs.replace(small, optimizer="adamw", warm_up=0.1)
     return {"base": Recipe(base, BertSettings()), SMALL: Recipe(quick, scratch)}
 
 
@@ -144,7 +145,7 @@ class VlBert(Model):
         low, high = boxes[..., :2], boxes[..., 2:]
         places = 100 * torch.cat([(low + high) / 2, high - low], dim=-1)
         steps = torch.arange(self.settings.waves, device=boxes.device) / self.settings.waves
-        angles = places[..., None] / 1000**steps
+        angles = places[..., None] / (math.log(1000) * steps).exp()
         return torch.cat([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 
     def see(self, batch: Batch, appearance: Tensor, shown: Tensor) -> Tensor:
@@ -185,7 +186,7 @@ class VlBert(Model):
 
 
 class ForVqa(VlBert, Classifier):
-    recipes: ClassVar = _recipes(5, 1.6e-4, quick_training(epochs=10, batch=64))
+    recipes: ClassVar = _recipes(5, 1.6e-4, quick_training(epochs=15, batch=64, learning_rate=2e-3))
     examples = MaskedAnswers
 
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:
@@ -204,7 +205,7 @@ class ForVqa(VlBert, Classifier):
 
 
 class ForVcr(VlBert):
-    recipes: ClassVar = _recipes(10, 1e-4, quick_training(epochs=6, batch=16))
+    recipes: ClassVar = _recipes(10, 1e-4, quick_training(epochs=12, batch=16, learning_rate=7e-4))
     examples = VcrExamples
 
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:
@@ -229,7 +230,7 @@ class ForVcr(VlBert):
 
 
 class ForRefExp(VlBert):
-    recipes: ClassVar = _recipes(20, 1e-4, quick_training(epochs=8, batch=64))
+    recipes: ClassVar = _recipes(20, 1e-4, quick_training(epochs=12, batch=64, learning_rate=2e-3))
     examples = RefExpExamples
 
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:
@@ -252,7 +253,9 @@ class ForRefExp(VlBert):
 
 
 class ForPretraining(VlBert):
-    recipes: ClassVar = _recipes(10, 2.5e-5, quick_training(epochs=15, batch=64))
+    recipes: ClassVar = _recipes(
+        10, 2.5e-5, quick_training(epochs=20, batch=64, learning_rate=2e-3)
+    )
     examples = MaskedExamples
 
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:

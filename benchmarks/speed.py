@@ -121,9 +121,8 @@ def targets(root, source, repeats):
     ]
     print_table(["Job", "Seconds", "Peak MB", "Ratio", "Target"], rows)
     scipy = measure(folder, SCIPY.format(FULL_SIZE))[0]
-    print(
-        f"\nscipy.stats.bootstrap: {scipy:.1f} s, {scipy / seconds['`compare`']:.1f} times `compare`"
-    )
+    ratio = scipy / seconds["`compare`"]
+    print(f"\nscipy.stats.bootstrap: {scipy:.1f} s, {ratio:.1f} times `compare`")
 
 
 def jobs_at(folder, size):

@@ -184,7 +184,7 @@ class Leaderboard(Renderable):
         best = [
             max(column) for column in zip(*(r.figures for r in self.published.rows), strict=True)
         ]
-        rows = [
+        rows: list[list[str | Cell]] = [
             [
                 row.name,
                 *(Cell(number(v), v == top) for v, top in zip(row.figures, best, strict=True)),

@@ -196,3 +196,31 @@ def test_the_second_stage_reorders_the_top_ten_and_nothing_else():
     assert (np.sort(both) == np.arange(1, 101)).all()
     assert np.array_equal(both[primary > 10], primary[primary > 10])
     assert not np.array_equal(both, primary)
+
+
+@pytest.mark.parametrize(
+    "name", [*VQA_MODELS, "vl-bert shapes-vcr-val", "vl-bert shapes-refexp-val"]
+)
+def test_a_step_on_the_gpus_path_reads_no_value_on_the_host(name, monkeypatch):
+    """A CUDA graph can't wait for a value, and the meta device has none to give."""
+    learner, feeder = untrained(*name.split())
+    batch = Batch({key: part.to("meta") for key, part in training_batch(feeder).items()})
+    monkeypatch.setattr(layers, "skips_padding", lambda _: False)
+    losses = learner.model.to("meta")(batch)
+    losses.sum().backward()
+    assert losses.shape == (40,)
+
+
+@pytest.mark.parametrize("name", [*VQA_MODELS, "synergistic shapes-dialog-val"])
+def test_the_gpus_path_in_bfloat16_stays_near_float32(name, monkeypatch):
+    learner, feeder = untrained(*name.split())
+    learner.model.start_epoch(0, 9)
+    batch = training_batch(feeder, range(6))
+    expected = learner.model(batch)
+    monkeypatch.setattr(layers, "skips_padding", lambda _: False)
+    halved = Batch(batch | {key: batch[key].bfloat16() for key in batch.keys() & {"features"}})
+    with torch.autocast("cpu", torch.bfloat16):
+        losses, outputs = learner.model(halved), learner.model.predict(halved)
+    losses.sum().backward()
+    torch.testing.assert_close(losses, expected, rtol=0.05, atol=0.1)
+    assert outputs.shape == learner.model.predict(batch).shape

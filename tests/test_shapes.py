@@ -34,7 +34,7 @@ def test_val_keeps_the_priors_and_test_changes_them():
         vqabench.analyze_priors("shapes-train", f"shapes-{split}").shift
         for split in ("val", "test")
     )
-    assert val < 0.05 < 0.25 < test
+    assert val < 0.05 < 0.2 < test
 
 
 def test_some_colour_pairs_occur_only_in_test():

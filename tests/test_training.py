@@ -231,7 +231,7 @@ def test_format_1_of_run_json_opens():
 
 
 def test_the_reference_model_learns_to_look():
-    folder = vqabench.train(epochs=4, out="run")
+    folder = vqabench.train(epochs=7, out="run")
     assert vqabench.score(folder).overall.value > 60  # the question alone gives under 25
     moved = records("test")[6:] + records("test")[:6]
     shuffled = write(

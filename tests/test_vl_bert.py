@@ -93,10 +93,10 @@ def test_text_alone_gives_the_states_of_a_saved_bert():
     BertTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}).save_pretrained("bert")
     config = BertConfig(
         vocab_size=len(pieces),
-        hidden_size=96,
+        hidden_size=64,
         num_hidden_layers=2,
         num_attention_heads=4,
-        intermediate_size=192,
+        intermediate_size=128,
     )
     BertModel(config).save_pretrained("bert")
     assert_text_alone_gives_berts_states("bert")

@@ -24,7 +24,7 @@ def choose_device(name: str | None) -> torch.device:
         return torch.device("cpu")
     if kind != "cuda" or not (number or "0").isdecimal():
         raise UsageError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise UsageError(f"There is no CUDA device {index} here. Use --device cpu.")
     torch.cuda.set_device(index)

@@ -46,6 +46,7 @@ box_format = click.option(
     help="How to read boxes, where the layout does not say.",
 )
 device = click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda when present]")
+summary_format = click.option("--format", "format_", type=choice(FORMATS), help="[default: table]")
 by = click.option(
     "--by", metavar="FIELD", help="Also slice by question_type or any annotation column."
 )

@@ -54,9 +54,9 @@ def command(
         test = load_benchmark(settings["benchmark"], settings["questions"])
     protect_inputs([out, plot], [], [learned, test])
     shared = {key: settings[key] for key in ("protocol", "metric", "missing", "resamples", "seed")}
-    homes = in_domain and score_with_notes(
-        in_domain, [out, plot], benchmark=in_domain_benchmark, **shared
-    )
+    homes = []
+    if in_domain:
+        homes = score_with_notes(in_domain, [out, plot], benchmark=in_domain_benchmark, **shared)
     analysis = analyze_priors(
         learned, test, results, in_domain=homes, subset=settings["subset"], **shared
     )

@@ -19,7 +19,7 @@ from vqabench.scoring.loading import load_benchmark
     help="One for each benchmark, if not beside it.",
 )
 @click.option("--seed", default=0, show_default=True)
-@click.option("--format", "format_", type=options.choice(options.FORMATS), help="Of the summary.")
+@options.summary_format
 def command(
     benchmarks: tuple[str, ...],
     out: Path,

@@ -74,7 +74,7 @@ one_run = options.together(
     click.option(
         "--resume", is_flag=True, help="Continue --out, or the model's last run in runs/."
     ),
-    click.option("--format", "format_", type=options.choice(options.FORMATS), help="Of the score."),
+    options.summary_format,
 )
 
 

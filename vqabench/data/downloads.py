@@ -79,7 +79,8 @@ class Download:
         if self.convert:
             return self.convert(self.annotations.download(), folder)
         annotations = self.annotations.place_in(folder)
-        return BenchmarkFiles(annotations, self.questions and self.questions.place_in(folder))
+        questions = self.questions.place_in(folder) if self.questions else None
+        return BenchmarkFiles(annotations, questions)
 
     def forget(self) -> None:
         """Drop the downloads, so that an error page in their place is never trusted again."""

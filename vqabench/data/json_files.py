@@ -59,7 +59,7 @@ def from_mapping(source: str, mapping: dict[Any, Any]) -> Records:
     if not set(map(type, mapping.values())) & {list, dict}:
         return _from_pairs(source, list(mapping.items()))
     if names_an_id(mapping) and isinstance(ids := _id_cell(mapping), list | dict):
-        columns = {key: value for key, value in mapping.items() if type(value) is type(ids)}
+        columns: Any = {key: value for key, value in mapping.items() if type(value) is type(ids)}
         if isinstance(ids, dict):  # as DataFrame.to_json writes it
             columns = {key: list(map(cells.get, ids)) for key, cells in columns.items()}
         return Records.from_columns(source, columns)

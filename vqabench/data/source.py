@@ -23,13 +23,14 @@ _CHUNK_BYTES = 2**24
 @contextmanager
 def reporting_read_errors(path: object, *damage: type[Exception]) -> Iterator[None]:
     """Turn failures to read, and the `damage` that a format's library raises, into one message."""
+    failures: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, *damage)
     try:
         yield
     except UnicodeDecodeError as error:
         raise FileError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
     except RecursionError as error:
         raise FileError(f"{path} is nested too deeply: the limit is about 1,000 levels.") from error
-    except (OSError, EOFError, zlib.error, *damage) as error:
+    except failures as error:
         if reason := getattr(error, "strerror", None):
             raise FileError(f"Cannot read {path}: {reason}.") from error
         raise FileError(f"{path} is damaged or truncated ({str(error)[:200]}).") from error

@@ -18,9 +18,9 @@ from vqabench.report.document import Table, interval, number
 from vqabench.report.pages import render_page
 from vqabench.scoring.benchmark import Benchmark
 from vqabench.scoring.comparison import compare
-from vqabench.scoring.evaluation import on_shared_items, score_runs
-from vqabench.scoring.result import Result, mean_and_spread
-from vqabench.scoring.vqa import VqaBenchmark, VqaResult, require_vqa_result
+from vqabench.scoring.evaluation import vqa_results
+from vqabench.scoring.result import mean_and_spread
+from vqabench.scoring.vqa import VqaBenchmark, VqaResult
 from vqabench.storage import PathLike, write_file
 
 EXAMPLES = 3_000
@@ -41,11 +41,7 @@ def write_report(
     runs = runs if isinstance(runs, list | tuple) else [runs]
     if not runs or examples < 0:
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
-    if not all(isinstance(run, Result) for run in runs):
-        runs = score_runs(runs, benchmark, **options)
-    results = [
-        require_vqa_result(r, "report") for r in on_shared_items(runs, options.get("missing"))
-    ]
+    results = vqa_results(runs, benchmark, "report", **options)
     first, source = results[0], results[0].benchmark
     folder = images or source.origin.images
     photos = Photos(photos_in(Path(folder)) if folder else {}, source.origin.synthetic)

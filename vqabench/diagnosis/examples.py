@@ -2,13 +2,13 @@
 
 import base64
 import io
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image
 
 from vqabench.data.columns import Column, Ints, Mask, image_key
@@ -85,7 +85,7 @@ def sample_examples(
                 "answers": [cut(result.answers[0].raw[item]) for result in results],
                 "scores": [round(float(result.scores[0, item]), 3) for result in results],
             }
-            if (size := size + len(json.dumps(example))) > _TEXT_BYTES:
+            if (size := size + len(htmlsafe_json_dumps(example))) > _TEXT_BYTES:
                 break
             examples.append(example)
             if images:

@@ -132,7 +132,7 @@ class Explanation(Renderable):
                     Cell("yes" if matches else "no", matches),
                 ]
             )
-        scores = [
+        scores: list[list[str | Cell]] = [
             [
                 Cell(name, name == self.protocol),
                 _quoted(j.prediction),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from vqabench.priors.distributions import Counts, SplitPair, divergences
 from vqabench.priors.readings import Gap, RunReading, read_run
 from vqabench.report.document import Document, Renderable, Table, interval, number
 from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.evaluation import on_shared_items, score_runs
+from vqabench.scoring.evaluation import vqa_results
 from vqabench.scoring.loading import load_benchmark, load_train_split
 from vqabench.scoring.result import Result
 from vqabench.scoring.vqa import VqaBenchmark, require_vqa, require_vqa_result
@@ -25,7 +26,7 @@ from vqabench.storage import PathLike
 _TYPES_SHOWN, _ANSWERS_LISTED = 12, 10
 _STRATEGIES = {
     "train_prior": "the type's top training answer",
-    "inverted_prior": "its rarest training answer of 2% or more",
+    "inverted_prior": "a rare training answer; no for yes",
     "test_prior": "its top test answer: the ceiling by type",
 }
 
@@ -45,11 +46,8 @@ def analyze_priors(
     )
     if in_domain and len(in_domain) != len(runs):
         raise UsageError(f"Give one in-domain run for each run: {len(in_domain)} for {len(runs)}.")
-    results = list(runs)
-    if runs and not all(isinstance(run, Result) for run in runs):
-        results = score_runs(runs, asked, **options)
+    results = vqa_results(runs, asked, "The priors analysis", **options) if runs else []
     if results:
-        results = on_shared_items(results, options.get("missing"))
         if results[0].benchmark.annotations.digest != asked.annotations.digest:
             raise MatchError(f"{results[0].name} was not scored on {asked.name}.")
         asked, settings = results[0].benchmark, results[0].settings
@@ -70,9 +68,9 @@ def analyze_priors(
     rows = baselines["train_prior"].rows
     counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
     baselines["test_prior"] = blind("test_prior", pair.by_type(counts.top().clip(0)))
-    homes = [require_vqa_result(home, "--in-domain") for home in in_domain] or [None] * len(results)
+    homes = [require_vqa_result(home, "--in-domain") for home in in_domain]
     readings = [
-        read_run(pair, counts, result, home) for result, home in zip(results, homes, strict=True)
+        read_run(pair, counts, result, home) for result, home in zip_longest(results, homes)
     ]
     return PriorsAnalysis(learned, pair, counts, baselines, readings)
 

@@ -116,9 +116,13 @@ class SplitPair:
         return self.by_type(self.priors)
 
     def inverted_prior(self) -> Column:
-        """The type's rarest training answer that is no stray, or else its second commonest."""
+        """No for yes and yes for no; otherwise the rarest training answer that is no stray."""
         shares = self.train.shares
         merit = np.where(shares >= _STRAY_SHARE, 2 - shares, shares)
         merit[self.train.answers == self.priors[self.train.types]] = -1
         rare = self.train.best_by(merit)
-        return self.by_type(np.where(rare >= 0, rare, self.priors))
+        rare = np.where(rare >= 0, rare, self.priors)
+        if {"yes", "no"} <= set(self.answer_names):  # one may be all that a type has in train
+            yes, no = map(self.answer_names.index, ("yes", "no"))
+            rare[self.priors == yes], rare[self.priors == no] = no, yes
+        return self.by_type(rare)

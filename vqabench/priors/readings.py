@@ -14,7 +14,6 @@ from vqabench.stats.scores import ItemScores
 FOLLOWS, INVERTS, NEITHER, UNCLEAR = "follows", "inverts", "neither", "unclear"
 # A gap counts when its interval excludes zero and it is at least this many points.
 NOTABLE_GAP = 10.0
-_HARDLY_EVER = 5.0
 GAP_RULE = (
     f"A run follows the prior if, within question types, it scores at least {NOTABLE_GAP:g} points "
     "higher where the prior is right than where it is wrong, and that gap's interval excludes 0. "
@@ -24,7 +23,7 @@ MISTAKE_RULE = (
     "The prior is hardly ever right here, so runs are read by their mistakes. A run follows the "
     f"prior if it gives the prior's answer at least {NOTABLE_GAP:g} points more often than it "
     "scores. It inverts the prior if that holds for the type's other training answers, and it "
-    f"gives the prior's under {_HARDLY_EVER:g}% of the time."
+    "gives those at least four times as often as the prior's."
 )
 _SENTENCES = {
     FOLLOWS: "follows the prior",
@@ -74,7 +73,7 @@ class RunReading:
         bar = self.prior_wrong.value + NOTABLE_GAP
         if self.echoes_prior.value >= bar:
             return FOLLOWS
-        avoids_prior = self.echoes_prior.value < _HARDLY_EVER
+        avoids_prior = 4 * self.echoes_prior.value <= self.strays.value
         return INVERTS if avoids_prior and self.strays.value >= bar else NEITHER
 
     @property
@@ -83,7 +82,7 @@ class RunReading:
 
     @property
     def drop(self) -> float | None:
-        return self.in_domain and self.in_domain.overall.value - self.result.overall.value
+        return self.in_domain.overall.value - self.result.overall.value if self.in_domain else None
 
     def closer_to(self, type_code: int) -> str:
         lean = self.to_test[type_code] - self.to_train[type_code]

@@ -69,7 +69,7 @@ def resplit(
         raise FileError(f"{out} exists and is not empty. Choose another --out.")
     if seed < 0:
         raise UsageError("The seed runs from 0 up.")
-    listed = benchmarks if isinstance(benchmarks, list | tuple) else [benchmarks]
+    listed: Any = benchmarks if isinstance(benchmarks, list | tuple) else [benchmarks]
     with paused_collector(), progress("Splitting", 2 + len(SPLITS)) as advance:
         sources = [require_vqa(load_benchmark(each), "resplit") for each in listed]
         pool = _pooled(sources)

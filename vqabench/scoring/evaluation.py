@@ -21,7 +21,7 @@ from vqabench.progress import progress
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark, Origin
 from vqabench.scoring.result import Result
-from vqabench.scoring.vqa import VqaBenchmark
+from vqabench.scoring.vqa import VqaBenchmark, VqaResult, require_vqa_result
 from vqabench.storage import PathLike
 
 
@@ -69,6 +69,15 @@ def score_runs(
             f"The runs don't all cover the benchmark: {', '.join(coverage)}. {gaps[0]}"
         )
     return on_shared_items(results, options.get("missing"))
+
+
+def vqa_results(
+    runs: Sequence[Any], benchmark: PathLike | Benchmark | None, job: str, **options: Any
+) -> list[VqaResult]:
+    """Results on the same VQA questions, from results or from anything that `score` takes."""
+    if not all(isinstance(run, Result) for run in runs):
+        runs = score_runs(runs, benchmark, **options)
+    return [require_vqa_result(run, job) for run in on_shared_items(runs, options.get("missing"))]
 
 
 def on_shared_items(results: Sequence[Result], missing: str | None = None) -> list[Result]:

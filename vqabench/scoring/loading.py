@@ -106,7 +106,7 @@ def files_beside(annotations: Path) -> BenchmarkFiles:
 
 def load_files(name: str, files: BenchmarkFiles, box_format: str | None = None) -> Benchmark:
     read = partial(read_records, files.annotations)
-    read_questions = files.questions and partial(load_questions, files.questions)
+    read_questions = partial(load_questions, files.questions) if files.questions else None
 
     def compile_() -> Annotations:
         with paused_collector():

@@ -65,4 +65,5 @@ class ItemScores:
             images = np.unique(images, return_inverse=True)[1]
         counts = np.bincount(images)
         present = counts > 0
-        return np.bincount(images, self.points())[present], counts[present].astype(float)
+        sums = np.asarray(np.bincount(images, self.points()), float)
+        return sums[present], counts[present].astype(float)

@@ -40,7 +40,7 @@ class RealPositions:
             full = rows.new_zeros(self.mask.numel(), *rows.shape[1:]).index_copy(
                 0, self._rows, rows
             )
-        return full.unflatten(0, self.mask.shape)
+        return full.view(*self.mask.shape, *rows.shape[1:])
 
 
 def masked_softmax(scores: Tensor, mask: Tensor, dim: int = -1) -> Tensor:

@@ -109,7 +109,7 @@ def load_recipe(recipes: Mapping[str, Recipe], choice: str | Path, default: str)
         raise FileError(f"{choice} is not valid TOML: {error}.") from error
     base = str(content.pop("base", default))
     require_choice("base recipe", base, recipes)
-    changes = {}
+    changes: dict[str, Any] = {}
     for key, value in content.items():
         is_table = isinstance(value, dict)
         changes |= {f"{key}.{k}": v for k, v in value.items()} if is_table else {key: value}

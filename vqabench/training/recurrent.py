@@ -21,7 +21,7 @@ class Recurrent(nn.Module):
         if layers.skips_padding(inputs):
             return self.with_cells(inputs, mask, state)[0]
         # Autocast would give cuDNN float16, whose gradients underflow without a scaler.
-        with torch.autocast(inputs.device.type, enabled=False):
+        with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
             start = state and (state[0][None].float(), state[1][None].float())
             states: Tensor = self.cell(inputs.float(), start)[0]
         return states

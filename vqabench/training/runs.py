@@ -35,11 +35,12 @@ def train(model: str = REFERENCE, **options: Any) -> Path:
         given = replace(given, out=run_folder.numbered(model, number))
     earlier = None
     if given.out is not None:
-        if given.resume and run_folder.is_started(Path(given.out)):
-            earlier = read_run_info(Path(given.out))
+        folder = Path(given.out)
+        if given.resume and run_folder.is_started(folder):
+            earlier = read_run_info(folder)
             given = _continuing(given, earlier)
         else:
-            run_folder.refuse_taken(Path(given.out))
+            run_folder.refuse_taken(folder)
     train_split, test = sources.load_splits(entry, given)
     info = RunInfo(
         FORMAT_VERSION,

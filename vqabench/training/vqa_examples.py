@@ -110,7 +110,7 @@ class WrittenAnswers(_Questions):
 
     @cached_property
     def _is_open(self) -> NDArray[np.bool_]:
-        return self.benchmark.answer_types.codes_in(["other"]) == 0
+        return np.asarray(self.benchmark.answer_types.codes_in(["other"]) == 0)
 
     def arrays(self, request: Request) -> Arrays:
         arrays = self.inputs(request) | {"draws": request.draws}

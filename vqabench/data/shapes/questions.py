@@ -26,14 +26,14 @@ Asked = tuple[str, str] | None  # the rest of the question and its answer, if th
 def _about_a_shape(attribute: str) -> Callable[[Dice, Scene], Asked]:
     def ask(dice: Dice, scene: Scene) -> Asked:
         thing = dice.pick(things) if (things := scene.alone_in("shape")) else None
-        return thing and (thing.shape, getattr(thing, attribute))
+        return (thing.shape, getattr(thing, attribute)) if thing else None
 
     return ask
 
 
 def _which_shape(dice: Dice, scene: Scene) -> Asked:
     thing = dice.pick(things) if (things := scene.alone_in("color")) else None
-    return thing and (f"{thing.color} object", thing.shape)
+    return (f"{thing.color} object", thing.shape) if thing else None
 
 
 def _exists(dice: Dice, scene: Scene) -> Asked:
