@@ -1,16 +1,19 @@
 import ast
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT, run
+from helpers import ROOT, as_json, run, write
 
 from vqabench.cli import COMMANDS
+from vqabench.training.catalogue import MODELS, Entry
 
 OUTER = ("baselines", "leaderboard", "reference_model")
 # A module imports only from its own layer and earlier ones.
@@ -123,3 +126,20 @@ def test_the_docs_link_to_files_that_exist():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page, target)
+
+
+def test_the_model_in_the_docs_trains(monkeypatch):
+    [code] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.S
+    )
+    module = runpy.run_path(str(write("bag_of_words.py", code)))
+    monkeypatch.setitem(sys.modules, "vqabench.baselines.bag_of_words", SimpleNamespace(**module))
+    monkeypatch.setitem(
+        MODELS, "bag-of-words", Entry("baselines.bag_of_words", {"vqa": "BagOfWords"})
+    )
+    assert (
+        as_json("train-baseline", "bag-of-words", "--epochs", 2, "-b", "shapes-val")["overall"][
+            "accuracy"
+        ]
+        > 50
+    )

@@ -136,7 +136,7 @@ def _latex_table(table: Table, caption: str) -> list[str]:
 
     aligns = "".join("l" if n in table.text_columns else "r" for n in range(len(table.header)))
     lines = [r"\begin{table}[t]", r"\centering", r"\small", rf"\caption{{{_latex_text(caption)}}}"]
-    lines += [rf"\begin{{tabular}}{{{aligns}}}", r"\toprule"]
+    lines += [r"\smallskip", rf"\begin{{tabular}}{{{aligns}}}", r"\toprule"]
     lines += [" & ".join(map(_latex_text, table.header)) + r" \\", r"\midrule"]
     for position, row in enumerate(table.cells()):
         if position in table.rules_before:
