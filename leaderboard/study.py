@@ -1,13 +1,14 @@
 """The whole study: train models over seeds, then write their tables."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from vqabench.data.layouts import TASK_NAMES
 from vqabench.data.run_files import read_run_info
 from vqabench.errors import UsageError
+from vqabench.launch import refuse_torchrun
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
 from vqabench.report.document import Cell, Document, Table, interval, number, p_value
@@ -47,7 +48,11 @@ def reproduce(
     entries = list(map(entry_of, names))
     if seeds < 1:
         raise UsageError("Give at least one seed.")
-    if in_domain is None and not (options.get("train") or options.get("benchmark")):
+    refuse_torchrun("reproduce")
+    if not (tasks := set(TASK_NAMES).intersection(*(entry.by_task for entry in entries))):
+        raise UsageError(f"{', '.join(names)} can't all be scored on one benchmark.")
+    is_default_data = not (options.get("train") or options.get("benchmark"))
+    if in_domain is None and is_default_data and "vqa" in tasks:
         in_domain = "shapes-val"
     domain = None if in_domain is None else loading.load_benchmark(in_domain)
     missing = options.get("missing") or "error"
@@ -89,8 +94,7 @@ def reproduce(
         missing=missing,
     )
     at_home = rank(scored(domain_file, domain), missing=missing) if domain else None
-    if os.environ.get("RANK", "0") == "0":
-        _write_tables(out, board, at_home, out / names[0] / "seed-0")
+    _write_tables(out, board, at_home, out / names[0] / "seed-0")
     return replace(board, why_not_published="")
 
 

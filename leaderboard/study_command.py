@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -20,6 +19,4 @@ from .study import COMPARED, reproduce
 @click.option("--format", "format_", type=options.choice(BOARD_FORMATS), help="Of the leaderboard.")
 def command(models: tuple[str, ...], format_: str | None, **settings: Any) -> None:
     """Train MODELS over several seeds, and write the comparison, ablation and priors tables."""
-    board = reproduce(models, **settings)
-    if os.environ.get("RANK", "0") == "0":
-        emit(board, format_)
+    emit(reproduce(models, **settings), format_)

@@ -172,3 +172,13 @@ def test_refcoco_pickle_with_mattnet_predictions():
         write("run.json", {"predictions": predictions}), write("refs(unc).p", pickle.dumps(refs, 0))
     )
     assert (result.overall.value, result.overall.n) == (50, 2)
+
+
+def test_decimal_commas():
+    arguments = ("-b", write("val.jsonl", BOXES), "--missing", "skip")
+    table = "sent_id;x1;y1;x2;y2\n0;0;4,9;10;10\n1;0;{};10;10\n"
+    assert (
+        as_json("score", write("run.csv", table.format("5,1")), *arguments)["overall"]["value"]
+        == 50
+    )
+    assert "thousands" in refusal("score", write("run.csv", table.format("5,100")), *arguments)

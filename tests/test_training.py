@@ -239,9 +239,6 @@ def test_the_reference_model_learns_to_look():
         [r | {"image_id": m["image_id"]} for r, m in zip(records("test"), moved, strict=True)],
     )
     bench = vqabench.load_benchmark(shuffled)
-    bench.origin = vqabench.load_benchmark(
-        "shapes-test"
-    ).origin  # so that the built-in features serve
     assert bench.score(vqabench.predict(folder, bench)).overall.value < 30
     Image.fromarray(picture_of("9300000000")).save("scene.png")
     question, expected = records("test")[0]["question"], vqabench.predict(folder)[0]["answer"]

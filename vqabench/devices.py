@@ -1,16 +1,16 @@
 """The device, and this process's place among those that torchrun started."""
 
+import atexit
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 import torch.distributed as distributed
 
 from vqabench.errors import UsageError
+from vqabench.launch import under_torchrun
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -70,17 +70,11 @@ class World:
         self.total(torch.zeros(1))
 
 
-@contextmanager
-def joined_world(device: str | None) -> Iterator[World]:
+def join_world(device: str | None) -> World:
     chosen = choose_device(device)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield World(chosen)
-        return
-    is_outermost = not distributed.is_initialized()
-    if is_outermost:
+    if not under_torchrun():
+        return World(chosen)
+    if not distributed.is_initialized():
         distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-    try:
-        yield World(chosen, distributed.get_rank(), distributed.get_world_size())
-    finally:
-        if is_outermost:
-            distributed.destroy_process_group()
+        atexit.register(distributed.destroy_process_group)
+    return World(chosen, distributed.get_rank(), distributed.get_world_size())

@@ -1,6 +1,5 @@
 """What `train-reference`, `train-baseline` and `reproduce` share."""
 
-import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
 from vqabench.data.run_files import read_run_info
+from vqabench.launch import is_first_process
 from vqabench.progress import note
 from vqabench.scoring import loading
 from vqabench.training.runs import train
@@ -80,7 +80,7 @@ one_run = options.together(
 
 def train_and_score(model: str, format_: str | None, **settings: Any) -> None:
     folder: Path = train(model, **settings)
-    if os.environ.get("RANK", "0") != "0":
+    if not is_first_process():
         return
     note(f"The run is in {folder}")
     info = read_run_info(folder)

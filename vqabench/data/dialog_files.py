@@ -140,8 +140,9 @@ def _ranks(cell: Any) -> bytes:
         raise ValueError(f"expected {OPTIONS} ranks, found {len(ranks)}")
     with suppress(TypeError, ValueError):
         return bytes(ranks)
-    if all(float(rank).is_integer() and 0 <= float(rank) <= OPTIONS for rank in ranks):
-        return bytes(int(float(rank)) for rank in ranks)
+    with suppress(TypeError, ValueError):
+        if all(float(rank).is_integer() for rank in ranks):
+            return bytes(int(float(rank)) for rank in ranks)
     raise ValueError(f"the ranks are no permutation of 1 to {OPTIONS}: give ranks, not scores")
 
 

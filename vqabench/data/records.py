@@ -20,6 +20,7 @@ Fetch = Callable[[], Iterable[Any]]
 ID_COLUMNS = ("question_id", "qid", "ques_id", "id", "index")
 IMAGE_COLUMNS = ("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name")
 OTHER_TASK_ID_COLUMNS = ("doc_id", "annot_id", "sent_id")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+")
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
 
@@ -33,6 +34,14 @@ _KEY_COLUMNS = frozenset(map(column_key, ID_COLUMNS + IMAGE_COLUMNS + OTHER_TASK
 
 def names_an_id(titles: Iterable[object]) -> bool:
     return not _KEY_COLUMNS.isdisjoint(map(column_key, titles))
+
+
+def _as_number(cell: Any) -> float:
+    if isinstance(cell, str) and "," in cell:  # as spreadsheets write them in much of the world
+        if _THOUSANDS.fullmatch(cell.strip()):
+            raise ValueError(f"the comma in {cell} may mark decimals or thousands; use a period")
+        cell = cell.replace(",", ".")
+    return float(cell)
 
 
 def _record_number(row: int) -> str:
@@ -152,7 +161,7 @@ class Records:
         return Column.of(self.convert(name, as_text))
 
     def numbers(self, name: str) -> Floats:
-        numbers = np.array(self.convert(name, float))
+        numbers = np.array(self.convert(name, _as_number))
         if len(bad := np.flatnonzero(~np.isfinite(numbers))):
             raise self.error(int(bad[0]), f"{name} is not a finite number")
         return numbers

@@ -23,6 +23,7 @@ def read_tsv(source: str, stream: IO[bytes]) -> Iterator[Picture]:
         if len(line) == limits.FEATURE_LINE_BYTES:
             raise FileError(f"{source}, line {number}: longer than {len(line) >> 20} MiB.")
         cells = line.removeprefix(codecs.BOM_UTF8).strip().split(b"\t")
+        cells = [cell.strip(b' "') for cell in cells]
         if cells == [b""] or cells[0].lower() in (b"image_id", b"img_id"):
             continue
         if len(cells) not in (_BOTTOM_UP_COLUMNS, _LXMERT_COLUMNS):

@@ -15,6 +15,7 @@ from vqabench.data.records import Records
 from vqabench.data.registry import BenchmarkFiles
 from vqabench.data.run_files import BenchmarkRecord
 from vqabench.data.shapes import catalogue
+from vqabench.data.shapes.scenes import place_of
 from vqabench.errors import FileError, MatchError, NoAnswers, a_few
 from vqabench.scoring import vqa
 from vqabench.scoring.benchmark import Benchmark, Origin, questions_for
@@ -118,7 +119,9 @@ def load_files(name: str, files: BenchmarkFiles, box_format: str | None = None) 
 
     paths = [path for role, path in files.by_role().items() if role != "images"]
     annotations = cached(f"annotations {box_format}", paths, compile_)
-    origin = Origin(name, paths, None, False, files.images, read_questions, read)
+    images = annotations.columns.get("image_id")
+    of_shapes = images is not None and all(map(place_of, images.labels))  # such as its resplit
+    origin = Origin(name, paths, None, of_shapes, files.images, read_questions, read)
     return BENCHMARK_CLASSES[annotations.task](annotations, origin)
 
 

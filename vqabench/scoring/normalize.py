@@ -5,7 +5,7 @@ import re
 MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _MARK = re.compile(f"[{re.escape(MARKS)}]")
 _MARK_OR_PERIOD = re.compile(f"[{re.escape(MARKS)}.]")
-_DIGIT_COMMA_DIGIT = re.compile(r"\d,\d")
+_DIGIT_COMMA_DIGIT = re.compile(r",(?<=\d,)\d")  # a leading literal is found much faster
 _LOOSE_PERIOD = re.compile(r"\.(?!\d)")
 # The official script passes re.UNICODE, which is 32, where a count belongs.
 _PERIODS_DELETED = 32

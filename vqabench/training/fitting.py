@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from vqabench.data.run_files import PREDICTIONS, RunInfo
-from vqabench.devices import World, joined_world
+from vqabench.devices import World, join_world
 from vqabench.errors import counted
 from vqabench.features.store import FeatureStore
 from vqabench.progress import note
@@ -33,66 +33,66 @@ def fit_run(
     train: Benchmark,
     test: Benchmark | None,
 ) -> Path:
-    with joined_world(options.device) as world:
-        folder = Path(options.out) if options.out else _next_folder(info.model, world)
-        stored = stored_recipe(folder, earlier) if earlier else None
-        recipe = starting.choose_recipe(info, options, train.origin.synthetic, stored)
-        if earlier and run_folder.is_finished(folder, earlier):
-            return folder
-
-        store = None
-        if model_class(info).region_form(recipe.model):
-            store = sources.load_features(options.features, train)
-            info.feature_source, info.feature_width = store.source, store.width
-            info.features = store.name if options.features else None
-            if earlier:
-                refuse_other_features(folder, earlier, store)
-        learned = Split.of(train, sources.items_to_learn(train, test), store, info.missing)
-        asked = test and Split.of(test, sources.items_to_answer(test), store, info.missing)
-        held_out = sources.hold_out(train, learned.items, recipe.training.held_out)
-        rows = np.flatnonzero(learned.items & ~held_out)
-
-        if earlier:
-            vocabulary = run_folder.read_vocabulary(folder)
-        else:
-            vocabulary = starting.build_vocabulary(info, recipe, train, rows)
-        sizes = starting.sizes_of(vocabulary, store)
-        if earlier and (folder / run_folder.CHECKPOINT).exists():
-            model = model_class(info)(recipe.model, sizes)
-        else:
-            model, recipe = starting.new_model(info, recipe, sizes, store)
-        learner = Learner(model.to(world.device), recipe, vocabulary, world)
-        feeder = learner.feeder(learned, store)
-        units, held_units = (np.unique(feeder.examples.unit_of[part]) for part in (rows, held_out))
-        feeder.host_tensors(units[:1], np.zeros(1))  # bad data fails before a folder exists
-
-        world.wait()
-        if world.leads:
-            if not earlier:
-                files = {run_folder.RECIPE: recipe.to_toml().encode()}
-                files[run_folder.VOCABULARY] = msgspec.json.encode(vocabulary)
-                run_folder.create(folder, info, files)
-            weights = sum(weight.numel() for weight in model.parameters())
-            note(
-                f"{'Resuming' if earlier else 'Training'} {info.model} ({weights:,} weights) in "
-                f"{folder}, on {world.device.type}: {counted(len(rows), train.item_noun)} of "
-                f"{train.title}, and {int(held_out.sum()):,} held out."
-            )
-
-        def report(state: Progress) -> None:
-            if world.leads:
-                last = state.log[-1]
-                note(
-                    f"Epoch {last.epoch}/{recipe.training.epochs}: loss {last.loss:.3f}, "
-                    f"held-out {last.held_out:.2f}, {last.seconds:.1f} s"
-                )
-                _write_log(folder, state)
-
-        checkpoint = folder / run_folder.CHECKPOINT
-        state = learner.engine.fit(feeder, units, held_units, info.seed, checkpoint, report)
-        del feeder  # frees the GPU for the test split's features
-        _finish(folder, learner, state, asked or None, store)
+    world = join_world(options.device)
+    folder = Path(options.out) if options.out else _next_folder(info.model, world)
+    stored = stored_recipe(folder, earlier) if earlier else None
+    recipe = starting.choose_recipe(info, options, train.origin.synthetic, stored)
+    if earlier and run_folder.is_finished(folder, earlier):
         return folder
+
+    store = None
+    if model_class(info).region_form(recipe.model):
+        store = sources.load_features(options.features, train)
+        info.feature_source, info.feature_width = store.source, store.width
+        info.features = store.name if options.features else None
+        if earlier:
+            refuse_other_features(folder, earlier, store)
+    learned = Split.of(train, sources.items_to_learn(train, test), store, info.missing)
+    asked = test and Split.of(test, sources.items_to_answer(test), store, info.missing)
+    held_out = sources.hold_out(train, learned.items, recipe.training.held_out)
+    rows = np.flatnonzero(learned.items & ~held_out)
+
+    if earlier:
+        vocabulary = run_folder.read_vocabulary(folder)
+    else:
+        vocabulary = starting.build_vocabulary(info, recipe, train, rows)
+    sizes = starting.sizes_of(vocabulary, store)
+    if earlier and (folder / run_folder.CHECKPOINT).exists():
+        model = model_class(info)(recipe.model, sizes)
+    else:
+        model, recipe = starting.new_model(info, recipe, sizes, store)
+    learner = Learner(model.to(world.device), recipe, vocabulary, world)
+    feeder = learner.feeder(learned, store)
+    units, held_units = (np.unique(feeder.examples.unit_of[part]) for part in (rows, held_out))
+    feeder.host_tensors(units[:1], np.zeros(1))  # bad data fails before a folder exists
+
+    world.wait()
+    if world.leads:
+        if not earlier:
+            files = {run_folder.RECIPE: recipe.to_toml().encode()}
+            files[run_folder.VOCABULARY] = msgspec.json.encode(vocabulary)
+            run_folder.create(folder, info, files)
+        weights = sum(weight.numel() for weight in model.parameters())
+        note(
+            f"{'Resuming' if earlier else 'Training'} {info.model} ({weights:,} weights) in "
+            f"{folder}, on {world.device.type}: {counted(len(rows), train.item_noun)} of "
+            f"{train.title}, and {int(held_out.sum()):,} held out."
+        )
+
+    def report(state: Progress) -> None:
+        if world.leads:
+            last = state.log[-1]
+            note(
+                f"Epoch {last.epoch}/{recipe.training.epochs}: loss {last.loss:.3f}, "
+                f"held-out {last.held_out:.2f}, {last.seconds:.1f} s"
+            )
+            _write_log(folder, state)
+
+    checkpoint = folder / run_folder.CHECKPOINT
+    state = learner.engine.fit(feeder, units, held_units, info.seed, checkpoint, report)
+    del feeder  # frees the GPU for the test split's features
+    _finish(folder, learner, state, asked or None, store)
+    return folder
 
 
 def _next_folder(model: str, world: World) -> Path:

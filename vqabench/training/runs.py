@@ -8,6 +8,7 @@ import msgspec
 
 from vqabench.data.run_files import FORMAT_VERSION, PREDICTIONS, RunInfo, read_run_info
 from vqabench.errors import UsageError, require_choice
+from vqabench.launch import refuse_torchrun
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark
 from vqabench.scoring.vqa import require_vqa
@@ -58,6 +59,7 @@ def train(model: str = REFERENCE, **options: Any) -> Path:
         from vqabench.training.fitting import fit_run
 
         return fit_run(info, earlier, given, train_split, test)
+    refuse_torchrun(model)
     assert test is not None
     folder = Path(given.out or run_folder.numbered(model, run_folder.last_number(model) + 1))
     if not earlier:

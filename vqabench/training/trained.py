@@ -8,7 +8,7 @@ import numpy as np
 
 from vqabench.data.columns import Ints, Mask
 from vqabench.data.run_files import RunInfo, read_run_info
-from vqabench.devices import World, joined_world
+from vqabench.devices import World, join_world
 from vqabench.errors import FileError, MatchError
 from vqabench.features.importing import IMPORTED
 from vqabench.features.store import FeatureStore
@@ -111,10 +111,10 @@ def predict_run(
     folder: Path, test: Benchmark, features: PathLike | None, missing: str, device: str | None
 ) -> tuple[list[dict[str, Any]], bool]:
     """The records, and whether this is the process that should write them."""
-    with joined_world(device) as world:
-        learner, info, store = Learner.load(folder, world), read_run_info(folder), None
-        if learner.sees_images:
-            store = sources.load_features(features or info.features, test)
-            refuse_other_features(folder, info, store)
-        split = Split.of(test, sources.items_to_answer(test), store, missing)
-        return learner.records(split, store), world.leads
+    world = join_world(device)
+    learner, info, store = Learner.load(folder, world), read_run_info(folder), None
+    if learner.sees_images:
+        store = sources.load_features(features or info.features, test)
+        refuse_other_features(folder, info, store)
+    split = Split.of(test, sources.items_to_answer(test), store, missing)
+    return learner.records(split, store), world.leads

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqabench.data.columns import Mask
-from vqabench.data.shapes.scenes import CANVAS, COLORS, FIRST_IMAGE_IDS, SCENE_COUNTS, Scene, scenes
+from vqabench.data.shapes.scenes import CANVAS, COLORS, Scene, place_of, scenes
 
 BACKGROUND = (20, 20, 28)
 
@@ -39,7 +39,5 @@ def draw(scene: Scene) -> NDArray[np.uint8]:
 
 def picture_of(image_id: str) -> NDArray[np.uint8] | None:
     """The scene with this id, if there is one."""
-    for split, first in FIRST_IMAGE_IDS.items():
-        if image_id.isdecimal() and 0 <= int(image_id) - first < SCENE_COUNTS[split]:
-            return draw(scenes(split)[int(image_id) - first])
-    return None
+    place = place_of(image_id)
+    return draw(scenes(place[0])[place[1]]) if place else None

@@ -85,6 +85,15 @@ def scenes(split: str) -> list[Scene]:
     return made
 
 
+def place_of(image_id: str) -> tuple[str, int] | None:
+    """The split and position of the scene with this id, if there is one."""
+    for split, first in FIRST_IMAGE_IDS.items():
+        number = int(image_id) if image_id.isdecimal() and len(image_id) < 20 else 0
+        if 0 <= number - first < SCENE_COUNTS[split]:
+            return split, number - first
+    return None
+
+
 def _thing(dice: Dice, cell: int, split: str) -> Thing:
     colors = tuple(dice.shuffled(list(COLORS))[: 2 if dice.chance() < 0.25 else 1])
     if split != "test" and set(colors) in TEST_ONLY_PAIRS:
