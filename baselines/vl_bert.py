@@ -60,10 +60,10 @@ class BertSettings(ClassifierSettings, frozen=True, kw_only=True):
             raise ValueError("VL-BERT has its own word pieces, and takes no GloVe")
 
 
-def _recipes(epochs: int, rate: float, small: Training) -> dict[str, Recipe]:
+def _recipes(epochs: int, rate: float, small: Training, batch: int = 256) -> dict[str, Recipe]:
     base = Training(
         epochs=epochs,
-        batch=256,
+        batch=batch,
         optimizer="adamw",
         learning_rate=rate,
         weight_decay=1e-4,
@@ -205,7 +205,9 @@ class ForVqa(VlBert, Classifier):
 
 
 class ForVcr(VlBert):
-    recipes: ClassVar = _recipes(10, 1e-4, quick_training(epochs=12, batch=16, learning_rate=7e-4))
+    recipes: ClassVar = _recipes(
+        10, 1e-4, quick_training(epochs=12, batch=16, learning_rate=7e-4), batch=32
+    )
     examples = VcrExamples
 
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from vqabench.errors import UsageError
+from vqabench.errors import UsageError, listed
 from vqabench.report.document import FORMATS, Cell, Document, Renderable, Table, interval, number
 from vqabench.scoring.evaluation import distinct, on_shared_items, pooled
 from vqabench.scoring.result import Result, mean_and_spread
@@ -26,11 +26,12 @@ def rank(
 ) -> "Leaderboard":
     """Rank results, by name if given as a dict. A list of results counts as seeds of one method."""
     methods = [
-        pooled(run, missing) for run in (runs.values() if isinstance(runs, Mapping) else runs)
+        pooled(run, missing)
+        for run in (runs.values() if isinstance(runs, Mapping) else listed(runs))
     ]
     if not methods:
         raise UsageError("There are no runs to rank.")
-    names = distinct(list(runs) if isinstance(runs, Mapping) else [m.name for m in methods])
+    names = distinct(map(str, runs) if isinstance(runs, Mapping) else [m.name for m in methods])
     named = [m if m.name == n else replace(m, name=n) for m, n in zip(methods, names, strict=True)]
     results = on_shared_items(named, missing)
     quoted, why_not = published_beside(results[0]) if published else (None, "")

@@ -7,7 +7,7 @@ from typing import Any
 
 from vqabench.data.layouts import TASK_NAMES
 from vqabench.data.run_files import read_run_info
-from vqabench.errors import UsageError
+from vqabench.errors import UsageError, listed
 from vqabench.launch import refuse_torchrun
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
@@ -20,7 +20,7 @@ from vqabench.scoring.result import Result, mean_and_spread
 from vqabench.stats.inference import holm
 from vqabench.storage import PathLike, write_file
 from vqabench.training.catalogue import ABLATIONS, REFERENCE, ablation_name, entry_of
-from vqabench.training.runs import predict, train
+from vqabench.training.runs import check_data, predict, train
 
 from .board import Leaderboard, rank
 
@@ -43,7 +43,7 @@ def reproduce(
     **options: Any,
 ) -> Leaderboard:
     """Finished runs are kept and unfinished ones continue. `options` are those of `train`."""
-    chosen = [_ALIASES.get(model.lower(), model.lower()) for model in models]
+    chosen = [_ALIASES.get(model.lower(), model.lower()) for model in listed(models)]
     names, out = list(dict.fromkeys(chosen or (*COMPARED, *ABLATED))), Path(out)
     entries = list(map(entry_of, names))
     if seeds < 1:
@@ -55,16 +55,12 @@ def reproduce(
     if in_domain is None and is_default_data and "vqa" in tasks:
         in_domain = "shapes-val"
     domain = None if in_domain is None else loading.load_benchmark(in_domain)
+    check_data(names, domain, **options)
     missing = options.get("missing") or "error"
 
     def domain_file(name: str, seed: int) -> Path:
-        return (
-            out
-            / "in-domain"
-            / f"{domain and domain.annotations.digest}"
-            / name
-            / f"seed-{seed}.json"
-        )
+        assert domain
+        return out / "in-domain" / domain.annotations.digest / name / f"seed-{seed}.json"
 
     for position, (name, entry) in enumerate(zip(names, entries, strict=True)):
         own = {k: v for k, v in options.items() if entry.is_trained or k not in _RECIPE_OPTIONS}

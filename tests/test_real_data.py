@@ -171,3 +171,10 @@ def test_priors_before_and_after_a_resplit(data):
     assert made.coverage >= 0.95
     assert after.shift == pytest.approx(1)
     assert after.baselines["train_prior"].value < 16
+
+
+@pytest.mark.parametrize("benchmark", [TEXTVQA, OK_VQA, VIZWIZ, "gqa/ood_testdev_tail.json.gz"])
+def test_resplit_covers_the_concepts_where_most_answers_are_rare(data, benchmark):
+    made = vqabench.resplit(data / benchmark, ".")
+    assert made.coverage >= 0.95
+    assert made.questions["test"] / sum(made.questions.values()) == pytest.approx(1 / 3, abs=0.02)

@@ -1,14 +1,16 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import as_json, refusal, run, write
+from helpers import as_json, questions, refusal, run, write
 from PIL import Image
 from safetensors.torch import load_file
 from toy_data import records, write_job
@@ -55,7 +57,7 @@ def test_a_run_folder_is_complete_reproducible_and_never_overwritten(job):
     assert "--resume" in refusal(*arguments, "--out", one)
     assert "another seed" in refusal(*arguments, "--out", three, "--resume", "--seed", 5)
     assert "another recipe" in refusal(*arguments, "--out", one, "--resume", "--set", "width=64")
-    assert "is an input" in refusal("predict", one, "--out", one / "weights.safetensors")
+    assert "part of a run" in refusal("predict", one, "--out", one / "weights.safetensors")
     run("train-reference", *flags(job), "--recipe", one / "recipe.toml", "--out", "copy")
     assert_same_weights(one, "copy")
 
@@ -298,3 +300,56 @@ def test_reproduce_writes_its_tables_and_keeps_finished_runs(job):
     again = run(*arguments, "--format", "json")
     assert "Epoch" not in again.stderr
     assert json.loads(again.stdout) == board
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda r: {"question": r["question"].upper().rstrip("?"), "question_id": -r["question_id"]},
+        lambda r: {"question": "Reworded?", "image_id": f"COCO_val2014_{r['image_id']:012}.jpg"},
+    ],
+)
+def test_a_test_question_is_known_under_another_spelling(change):
+    shared = [r | {"answers": ["leaked"] * 10} for r in records("val")[:120]]
+    train = write("train.jsonl", records("train")[:60] + shared)
+    test = write("val.jsonl", [r | change(r) for r in shared])
+    assert (
+        "Left 120 questions"
+        in run("train-baseline", "majority", "--train", train, "-b", test).stderr
+    )
+
+
+def test_resuming_needs_the_same_inputs(job):
+    arguments = ("train-reference", *flags(job), "--epochs", 1, "--out", "run", "--resume")
+    run(*arguments)
+    run(*arguments, "--set", "cuda_graphs=false")
+    reworded = write("val.jsonl", [r | {"question": "What?"} for r in records("val")[:120]])
+    assert "other features or question text" in refusal(*arguments, "-b", reworded)
+    other = shutil.copy(job["features"], "other.h5")
+    with h5py.File(other, "r+") as file:
+        file["features"][0] += 1
+    assert "other features or question text" in refusal(*arguments, "--features", other)
+
+
+def test_run_folders_are_safe_from_outputs_and_not_pooled_across_models():
+    first, _ = (vqabench.train(name) for name in ("prior", "majority"))
+    assert "different models" in refusal("score", "runs")
+    assert "part of a run" in refusal("score", first, "--out", first / "run.json")
+    with pytest.raises(vqabench.VqabenchError, match="is an input"):
+        vqabench.write_report(vqabench.score(first), first / "predictions.json")
+    for _ in range(2):
+        run("predict", first, "-b", "shapes-val", "--out", first / "val.json")
+    assert (
+        "in the training split"
+        in run("predict", first, "-b", "shapes-train", "--out", "t.json").stderr
+    )
+
+
+def test_a_study_checks_its_data_before_it_trains():
+    real = [
+        write(f"{n}.json", [r | {"image_id": r["image_id"] + n} for r in questions()])
+        for n in (0, 100)
+    ]
+    assert "--features" in refusal("reproduce", "prior", "san", "--train", real[0], "-b", real[1])
+    assert "training data" in refusal("reproduce", "prior", "--in-domain", "shapes-train")
+    assert not Path("runs").exists()

@@ -2,8 +2,11 @@
 
 import atexit
 import ctypes
+import gc
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -36,6 +39,22 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, 2**30)
+
+
+def free_gpu_bytes(device: torch.device) -> int:
+    gc.collect()  # an earlier run's graphs and features may wait in a reference cycle
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
+
+
+@contextmanager
+def reporting_full_gpu() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UsageError(
+            "The GPU is out of memory. Start a run with a smaller --set batch=N."
+        ) from error
 
 
 def uses_bfloat16(device: torch.device, wanted: bool = True) -> bool:

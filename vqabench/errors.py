@@ -1,7 +1,8 @@
 """The errors that library code raises. Only the command line prints them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
+from typing import Any
 
 
 class VqabenchError(Exception):
@@ -45,6 +46,12 @@ def a_few(values: Iterable[object], count: int = 3) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(given: Any) -> list[Any]:
+    """An argument that may be one thing or several. A string or a dict is one."""
+    is_one = isinstance(given, str | Mapping) or not isinstance(given, Sequence | Set | Iterator)
+    return [given] if is_one else list(given)
 
 
 def require_choice(kind: str, value: object, choices: Collection[str]) -> None:

@@ -66,11 +66,14 @@ def atomic_file(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder that becomes `path`, which must be absent or empty."""
     with reporting_write_errors(path):
-        scratch = hidden_sibling(path.resolve())
+        # A folder that exists may be the working directory or a mount point, so it stays.
+        path, stays = path.resolve(), path.is_dir()
+        scratch = hidden_sibling(path / "new" if stays else path)
         scratch.mkdir(parents=True)
         try:
             yield scratch
-            scratch.replace(path.resolve())
+            for part in list(scratch.iterdir()) if stays else [scratch]:
+                part.replace(path / part.name if stays else path)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 

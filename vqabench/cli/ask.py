@@ -6,7 +6,7 @@ import click
 from vqabench.cli import options, training_options
 from vqabench.progress import note, printable
 from vqabench.report.plots import require_plot_suffix
-from vqabench.storage import refuse_overwriting
+from vqabench.scoring.protection import protect_inputs
 from vqabench.training.catalogue import require_training_extra
 
 
@@ -24,7 +24,7 @@ def command(run_dir: Path, image: str, question: str, plot: Path | None, **setti
 
     if plot:
         require_plot_suffix(plot)
-        refuse_overwriting([plot], [image, *run_dir.glob("*")])
+        protect_inputs([plot], others=[image])
     reply = ask(run_dir, image, question, **settings)
     click.echo(printable(reply.answer))
     if plot:

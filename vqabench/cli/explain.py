@@ -4,9 +4,10 @@ from typing import Any
 import click
 
 from vqabench.cli import options
-from vqabench.cli.output import emit, protect_inputs
+from vqabench.cli.output import emit
 from vqabench.diagnosis.explanation import explain
 from vqabench.scoring.evaluation import score
+from vqabench.scoring.protection import protect_inputs
 
 
 @click.command("explain")
@@ -19,5 +20,5 @@ def command(
 ) -> None:
     """Show how RUN's answer to one question is scored, under each protocol."""
     result = score(run, **settings | {"missing": "skip"})
-    protect_inputs([out], [run], [result.benchmark], [settings["subset"]])
+    protect_inputs([out], [result], others=[settings["subset"]])
     emit(explain(result, question_id), format_, out)

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from vqabench.data.run_files import find_run
+from vqabench.errors import UsageError
 from vqabench.progress import note, printable
 from vqabench.report.document import Renderable
-from vqabench.scoring.benchmark import Benchmark
 from vqabench.scoring.evaluation import score_runs
+from vqabench.scoring.protection import protect_inputs
 from vqabench.scoring.result import Result
-from vqabench.storage import refuse_overwriting, write_file
+from vqabench.storage import write_file
 
 _FORMAT_OF_SUFFIX = {
     ".json": "json",
@@ -28,26 +28,25 @@ def score_with_notes(
 ) -> list[Result]:
     """Score the runs, once it is certain that no output would replace an input."""
     results = score_runs(runs, **options)
-    protect_inputs(outputs, runs, [results[0].benchmark], [options.get("subset")])
+    protect_inputs(outputs, results, others=[options.get("subset")])
     for result in results:
         for message in result.all_notes():
             note(message)
     return results
 
 
-def protect_inputs(
-    outputs: Iterable[Path | None],
-    runs: Iterable[str],
-    benchmarks: Iterable[Benchmark] = (),
-    others: Iterable[str | Path | None] = (),
-) -> None:
-    files = [seed for run in runs for seed in find_run(run).seeds]
-    files += [file for benchmark in benchmarks for file in benchmark.origin.files]
-    refuse_overwriting(outputs, [*files, *filter(None, others)])
-
-
 def emit(result: Renderable, format_: str | None = None, out: Path | None = None) -> None:
     implied = out and _FORMAT_OF_SUFFIX.get(out.suffix.lower())
+    if (
+        out
+        and not format_
+        and implied not in result.formats
+        and out.suffix.lower() not in ("", ".txt")
+    ):
+        endings = [end for end, name in _FORMAT_OF_SUFFIX.items() if name in result.formats]
+        raise UsageError(
+            f"{out} needs --format, or one of these endings: {', '.join(endings)}, .txt."
+        )
     format_ = format_ or (implied if implied in result.formats else None) or "table"
     if out or format_ in ("json", "csv"):
         document = result.document()

@@ -4,12 +4,13 @@ from typing import Any
 import click
 
 from vqabench.cli import options
-from vqabench.cli.output import emit, protect_inputs, score_with_notes
-from vqabench.errors import UsageError
+from vqabench.cli.output import emit, score_with_notes
+from vqabench.errors import MatchError, UsageError
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
 from vqabench.report.plots import require_plot_suffix
 from vqabench.scoring.loading import load_benchmark, load_train_split
+from vqabench.scoring.protection import protect_inputs
 from vqabench.stats.inference import SCORE_RESAMPLES
 
 
@@ -55,11 +56,15 @@ def command(
     protect_inputs([out, plot], [], [learned, test])
     shared = {key: settings[key] for key in ("protocol", "metric", "missing", "resamples", "seed")}
     homes = []
-    if in_domain:
-        homes = score_with_notes(in_domain, [out, plot], benchmark=in_domain_benchmark, **shared)
-    analysis = analyze_priors(
-        learned, test, results, in_domain=homes, subset=settings["subset"], **shared
-    )
+    try:
+        if in_domain:
+            homes = score_with_notes(
+                in_domain, [out, plot], benchmark=in_domain_benchmark, **shared
+            )
+    except MatchError as error:
+        raise MatchError(str(error).replace(" -b ", " --in-domain-benchmark ")) from error
+    blind_only = {} if results else shared | {"subset": settings["subset"]}
+    analysis = analyze_priors(learned, test, results, in_domain=homes, **blind_only)
     emit(analysis, format_, out)
     if plot:
         analysis.plot(plot)

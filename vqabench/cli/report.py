@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from vqabench.cli import options
-from vqabench.cli.output import protect_inputs, score_with_notes
+from vqabench.cli.output import score_with_notes
 from vqabench.diagnosis.error_report import EXAMPLES, write_report
 from vqabench.progress import note
 from vqabench.scoring.loading import load_train_split
@@ -36,6 +36,5 @@ def command(
     """Write one HTML page with the scores, confusions and examples of RUNS."""
     results = score_with_notes(runs, [out], **settings)
     learned = load_train_split(train, train_questions) if train else None
-    protect_inputs([out], [], filter(None, [learned]))
     write_report(results, out, train=learned, images=images, examples=examples)
     note(f"Wrote {out}, on {results[0].scope()}")

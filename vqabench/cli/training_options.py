@@ -87,7 +87,8 @@ def train_and_score(model: str, format_: str | None, **settings: Any) -> None:
     if info.benchmark:
         benchmark = loading.load_recorded(info.benchmark, folder, loading.load_to_answer)
         if not benchmark.has_truth:
-            note(f"{benchmark.name} has no ground truth. For a submission, use vqabench export.")
+            step = f"predict {folder} --out FILE.csv" if info.task == "vcr" else "export"
+            note(f"{benchmark.name} has no ground truth. For a submission: vqabench {step}")
             return
         [result] = score_with_notes([str(folder)], [], benchmark=benchmark, missing=info.missing)
         emit(result, format_)

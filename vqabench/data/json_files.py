@@ -11,6 +11,7 @@ import msgspec
 
 from vqabench.data.json_rows import Cell, RowReader, Scalar
 from vqabench.data.records import Records, column_key, names_an_id
+from vqabench.data.source import reporting_read_errors
 from vqabench.errors import FileError, a_few, shorten
 
 Record = dict[str, Cell]
@@ -25,7 +26,8 @@ _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
 def decode(source: str, content: bytes, shape: Any) -> Any:
     """One JSON document as `shape`."""
     try:
-        return _decode_with_nan(content, shape)
+        with reporting_read_errors(source):
+            return _decode_with_nan(content, shape)
     except msgspec.ValidationError as error:
         raise FileError(f"{source} is not in the expected layout: {error}.") from error
     except msgspec.DecodeError as error:

@@ -7,12 +7,19 @@ import msgspec
 
 from vqabench.data.json_files import decode
 from vqabench.data.source import read_content
-from vqabench.errors import FileError
+from vqabench.errors import FileError, a_few
 from vqabench.storage import PathLike, write_file
 
 FORMAT_VERSION = 1
 PREDICTIONS = "predictions.json"
 RUN_INFO = "run.json"
+RECIPE = "recipe.toml"
+VOCABULARY = "vocabulary.json"
+WEIGHTS = "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.jsonl"
+CURVE = "learning_curve.png"
+_RUN_FILES = (PREDICTIONS, RUN_INFO, RECIPE, VOCABULARY, WEIGHTS, CHECKPOINT, METRICS, CURVE)
 _PACKING_SUFFIXES = (".gz", ".zip")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 
@@ -39,6 +46,7 @@ class RunInfo(msgspec.Struct):
     task: str = "vqa"
     missing: str = "error"
     init: str | None = None
+    inputs: str | None = None  # a digest of the question text and the features
 
 
 def read_run_info(folder: Path) -> RunInfo:
@@ -61,9 +69,11 @@ class RunFiles:
     seeds: list[Path]
 
     def recorded_benchmarks(self) -> list[BenchmarkRecord]:
-        folders = [seed.parent for seed in self.seeds if seed.name == PREDICTIONS]
-        infos = [read_run_info(folder) for folder in folders if (folder / RUN_INFO).is_file()]
-        return [info.benchmark for info in infos if info.benchmark]
+        return [info.benchmark for info in _infos_of(self.seeds) if info.benchmark]
+
+
+def _infos_of(seeds: list[Path]) -> list[RunInfo]:
+    return [read_run_info(seed.resolve().parent) for seed in filter(is_part_of_a_run, seeds)]
 
 
 def find_run(argument: PathLike) -> RunFiles:
@@ -84,7 +94,25 @@ def find_run(argument: PathLike) -> RunFiles:
     seeds += [e for e in entries if e.is_file() and _unpacked(e).suffix.lower() in _DATA_SUFFIXES]
     if not seeds:
         raise FileError(f"{path} holds no prediction files and no run folders.")
+    if len(models := sorted({info.model for info in _infos_of(seeds)})) > 1:
+        raise FileError(
+            f"{path} holds runs of different models ({a_few(models)}), so it is no folder of "
+            f"seeds. To take each as its own run, give {path}/*"
+        )
     return RunFiles(name, seeds)
+
+
+def has_run_info(folder: Path) -> bool:
+    """Users also call their own prediction files run.json."""
+    if not (folder / RUN_INFO).is_file():
+        return False
+    with (folder / RUN_INFO).open("rb") as file:
+        return b'"format_version"' in file.read(2**14)
+
+
+def is_part_of_a_run(path: Path) -> bool:
+    path = path.resolve()
+    return path.name in _RUN_FILES and has_run_info(path.parent)
 
 
 def _exists(path: Path) -> bool:
@@ -95,7 +123,7 @@ def _exists(path: Path) -> bool:
 
 
 def _is_run_folder(path: Path) -> bool:
-    return path.is_dir() and ((path / PREDICTIONS).is_file() or (path / RUN_INFO).is_file())
+    return path.is_dir() and ((path / PREDICTIONS).is_file() or has_run_info(path))
 
 
 def _predictions_in(folder: Path) -> Path:

@@ -26,7 +26,7 @@ def read_subset(subset: Subset) -> Ids:
     elif isinstance(subset, str | os.PathLike):
         values = _read_file(Path(subset))
     else:
-        values = list(subset)
+        values = list(subset) if isinstance(subset, Iterable) else [subset]
     if not values:
         raise FileError("The subset names no ids.")
     try:

@@ -10,7 +10,7 @@ import numpy as np
 
 from vqabench.data.columns import Column
 from vqabench.diagnosis.examples import Photos, cut, sample_examples
-from vqabench.errors import MatchError, UsageError
+from vqabench.errors import MatchError, UsageError, listed
 from vqabench.features.photos import photos_in
 from vqabench.priors.analysis import analyze_priors
 from vqabench.priors.distributions import Counts
@@ -19,6 +19,8 @@ from vqabench.report.pages import render_page
 from vqabench.scoring.benchmark import Benchmark
 from vqabench.scoring.comparison import compare
 from vqabench.scoring.evaluation import vqa_results
+from vqabench.scoring.loading import load_train_split
+from vqabench.scoring.protection import protect_inputs
 from vqabench.scoring.result import mean_and_spread
 from vqabench.scoring.vqa import VqaBenchmark, VqaResult
 from vqabench.storage import PathLike, write_file
@@ -38,13 +40,16 @@ def write_report(
     **options: Any,
 ) -> None:
     """`runs` are results, or anything that `score` takes."""
-    runs = runs if isinstance(runs, list | tuple) else [runs]
+    runs = listed(runs)
     if not runs or examples < 0:
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
     results = vqa_results(runs, benchmark, "report", **options)
     first, source = results[0], results[0].benchmark
     folder = images or source.origin.images
-    photos = Photos(photos_in(Path(folder)) if folder else {}, source.origin.synthetic)
+    files = photos_in(Path(folder)) if folder else {}
+    learned = None if train is None else load_train_split(train)
+    protect_inputs([out], results, filter(None, [learned]), files.values())
+    photos = Photos(files, source.origin.synthetic)
     ids = source.column("image_id")
     if images and not (ids and photos.exist_for(ids)[first.rows].any()):
         example = f", such as {ids[0]}" if ids else ""
@@ -56,8 +61,8 @@ def write_report(
     if any(result.seeds > 1 for result in results):
         sampling += " Where a run has several seeds, the examples show its first."
     priors, plot = None, ""
-    if train is not None:
-        priors = analyze_priors(train, source, results)
+    if learned is not None:
+        priors = analyze_priors(learned, source, results)
         with tempfile.TemporaryDirectory() as scratch:
             priors.plot(path := Path(scratch, "priors.png"))
             plot = base64.b64encode(path.read_bytes()).decode()

@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, cast
 from zipfile import BadZipFile
@@ -18,7 +18,7 @@ from vqabench.data.source import (
     refuse_past,
     reporting_read_errors,
 )
-from vqabench.errors import FileError, MatchError, a_few
+from vqabench.errors import FileError, MatchError, a_few, listed
 from vqabench.features import hdf5_files
 from vqabench.features.numpy_files import read_numpy
 from vqabench.features.store import FeatureStore, Picture, is_store, open_store
@@ -33,10 +33,10 @@ _DAMAGE = (ValueError, TypeError, KeyError, IndexError, BadZipFile, SyntaxError)
 
 
 def import_features(
-    files: Iterable[PathLike], out: PathLike, *, overwrite: bool = False
+    files: Sequence[PathLike] | PathLike, out: PathLike, *, overwrite: bool = False
 ) -> FeatureStore:
     """Merge feature files, and folders of them, into the store `out`."""
-    given, out = list(map(Path, files)), Path(out)
+    given, out = list(map(Path, listed(files))), Path(out)
     paths = [path for each in given for path in _files_in(each)]
     refuse_overwriting([out], paths)
     refuse_existing(out, overwrite)

@@ -11,7 +11,7 @@ import numpy as np
 
 from vqabench.data.columns import Column, Floats
 from vqabench.data.run import Run
-from vqabench.errors import MatchError, UsageError
+from vqabench.errors import MatchError, UsageError, listed
 from vqabench.priors.distributions import Counts, SplitPair, divergences
 from vqabench.priors.readings import Gap, RunReading, read_run
 from vqabench.report.document import Document, Renderable, Table, interval, number
@@ -34,7 +34,7 @@ _STRATEGIES = {
 def analyze_priors(
     train: PathLike | Benchmark,
     test: PathLike | Benchmark,
-    runs: Sequence[Any] = (),
+    runs: Any = (),
     *,
     in_domain: Sequence[Result] = (),
     **options: Any,
@@ -44,6 +44,7 @@ def analyze_priors(
         require_vqa(split, "The priors analysis")
         for split in (load_train_split(train), load_benchmark(test))
     )
+    runs, in_domain = listed(runs), listed(in_domain)
     if in_domain and len(in_domain) != len(runs):
         raise UsageError(f"Give one in-domain run for each run: {len(in_domain)} for {len(runs)}.")
     results = vqa_results(runs, asked, "The priors analysis", **options) if runs else []

@@ -1,8 +1,12 @@
 """Send groups of questions to train or test, so that train covers the test set's concepts."""
 
+from itertools import product
+
 import numpy as np
 
 from vqabench.data.columns import Column, Ints, Mask
+
+_MOST_LOST = 0.04  # of the test set's word occurrences
 
 
 def assign_to_test(concepts: list[list[str]], sizes: Ints, share: float, seed: int) -> Mask:
@@ -23,7 +27,11 @@ def assign_to_test(concepts: list[list[str]], sizes: Ints, share: float, seed: i
     def assign(group: int) -> None:
         is_free[group], covers[group] = False, -(2**30)
 
-    for group in range(len(order)):
+    outside_test = np.array(list(map(len, groups_with)))  # groups that could give train each word
+    uses_in_test, uses, lost_uses = np.zeros(len(words.labels), np.int64), 0, 0
+
+    # The second walk happens only if the first can't fill test and keep the coverage.
+    for keeps_coverage, group in product((True, False), range(len(order))):
         if held >= target:
             break
         # One large group, such as the yeses of a type, must not carry test far past its share.
@@ -31,9 +39,15 @@ def assign_to_test(concepts: list[list[str]], sizes: Ints, share: float, seed: i
             continue
         if sizes[group] > 1.5 * target and sizes[group] > sizes.min():
             continue
+        own, size = words_of[group], int(sizes[group])
+        lost = int((uses_in_test[own] + size)[outside_test[own] == 1].sum())
+        if keeps_coverage and lost_uses + lost > _MOST_LOST * (uses + size * len(own)):
+            continue
+        uses, lost_uses = uses + size * len(own), lost_uses + lost
+        uses_in_test[own] += size
+        outside_test[own] -= 1
         assign(group)
         in_test[group], held = True, held + sizes[group]
-        own = words_of[group]
         if not len(new := own[~in_train[own] & ~is_lacking[own]]) and not is_lacking.any():
             continue
         is_lacking[new] = True

@@ -20,7 +20,7 @@ GAP_RULE = (
     "It inverts the prior if it scores that much lower."
 )
 MISTAKE_RULE = (
-    "The prior is hardly ever right here, so runs are read by their mistakes. A run follows the "
+    "Too few images lie on one side of the gap, so runs are read by mistakes. A run follows the "
     f"prior if it gives the prior's answer at least {NOTABLE_GAP:g} points more often than it "
     "scores. It inverts the prior if that holds for the type's other training answers, and it "
     "gives those at least four times as often as the prior's."

@@ -10,7 +10,7 @@ import numpy as np
 
 from vqabench.data.columns import Column, Ids, Ints, as_ids
 from vqabench.data.reading import paused_collector
-from vqabench.errors import FileError, MatchError, UsageError
+from vqabench.errors import FileError, MatchError, UsageError, listed
 from vqabench.priors.assignment import assign_to_test
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
@@ -69,9 +69,8 @@ def resplit(
         raise FileError(f"{out} exists and is not empty. Choose another --out.")
     if seed < 0:
         raise UsageError("The seed runs from 0 up.")
-    listed: Any = benchmarks if isinstance(benchmarks, list | tuple) else [benchmarks]
     with paused_collector(), progress("Splitting", 2 + len(SPLITS)) as advance:
-        sources = [require_vqa(load_benchmark(each), "resplit") for each in listed]
+        sources = [require_vqa(load_benchmark(each), "resplit") for each in listed(benchmarks)]
         pool = _pooled(sources)
         advance(1)
         sides, coverage = _sides(pool, seed)

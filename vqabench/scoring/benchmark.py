@@ -83,7 +83,7 @@ class Benchmark(ABC):
         if not self.has_truth:
             raise FileError(
                 f"{self.name} holds no ground truth, so it can't be scored here. "
-                "To check a submission for it, use vqabench export."
+                "Its server scores a submission; see docs/commands.md."
             )
         metric = metric or self.default_metric()
         require_choice("metric", metric, self.metrics)
@@ -173,7 +173,8 @@ class Benchmark(ABC):
         rows, notes = self._rows_to_score(runs, outputs, subset, missing)
         if len(rows) < len(self):
             outputs = [seed_outputs.take(rows) for seed_outputs in outputs]
-        return self.result(name or "run", self, settings, rows, outputs, notes)
+        sources = [Path(each.source) for each in runs]
+        return self.result(name or "run", self, settings, rows, outputs, notes, sources)
 
     def _refuse_own_annotations(self, files: list[Path], column: str | None) -> None:
         own = self.origin.files[:1] if self.annotations.task == "vqa" and not column else ()

@@ -16,7 +16,14 @@ from vqabench.data.reading import as_records, paused_collector, read_records
 from vqabench.data.run import Run
 from vqabench.data.run_files import RunFiles, find_run
 from vqabench.data.shapes import catalogue
-from vqabench.errors import MatchError, MissingPredictions, UsageError, VqabenchError, counted
+from vqabench.errors import (
+    MatchError,
+    MissingPredictions,
+    UsageError,
+    VqabenchError,
+    counted,
+    listed,
+)
 from vqabench.progress import progress
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark, Origin
@@ -72,11 +79,14 @@ def score_runs(
 
 
 def vqa_results(
-    runs: Sequence[Any], benchmark: PathLike | Benchmark | None, job: str, **options: Any
+    runs: Any, benchmark: PathLike | Benchmark | None, job: str, **options: Any
 ) -> list[VqaResult]:
     """Results on the same VQA questions, from results or from anything that `score` takes."""
+    runs = listed(runs)
     if not all(isinstance(run, Result) for run in runs):
         runs = score_runs(runs, benchmark, **options)
+    elif late := sorted(options.keys() - {"missing"}):
+        raise UsageError(f"These runs are scored already. Give {late[0]} when you score them.")
     return [require_vqa_result(run, job) for run in on_shared_items(runs, options.get("missing"))]
 
 
@@ -119,7 +129,8 @@ def pooled(seeds: Result | Sequence[Result], missing: str | None = None) -> Resu
     if not (isinstance(seeds, Sequence) and seeds and all(isinstance(s, Result) for s in seeds)):
         raise UsageError("Expected a result of `Benchmark.score`, or a list of them, one per seed.")
     shared = on_shared_items(seeds, missing)
-    return replace(shared[0], outputs=[outputs for seed in shared for outputs in seed.outputs])
+    outputs = [outputs for seed in shared for outputs in seed.outputs]
+    return replace(shared[0], outputs=outputs, files=[f for seed in shared for f in seed.files])
 
 
 def _in_order_of(benchmark: Benchmark, result: Result) -> Result:

@@ -13,6 +13,7 @@ from vqabench.data.columns import Column, Floats, Ints
 from vqabench.data.matching import Outputs
 from vqabench.errors import MatchError, counted
 from vqabench.report.document import Cell, Document, Renderable, Table, interval, number
+from vqabench.scoring.protection import protect_inputs
 from vqabench.stats.inference import Estimate, Resampling
 from vqabench.stats.scores import ItemScores
 from vqabench.storage import PathLike
@@ -65,6 +66,7 @@ class Result(Renderable):
     rows: Ints  # of the benchmark, rising
     outputs: list[Outputs]  # one per training seed
     notes: list[str]
+    files: Sequence[Path] = ()  # that the predictions were read from
 
     @cached_property
     def values(self) -> dict[str, Floats]:
@@ -250,6 +252,7 @@ class Result(Renderable):
         """Write the per-item scores as CSV, TSV, JSON, JSON Lines or Parquet."""
         from vqabench.report.formats import write_table
 
+        protect_inputs([path], [self])
         write_table(Path(path), self.item_columns())
 
     def __repr__(self) -> str:

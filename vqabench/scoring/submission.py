@@ -14,7 +14,8 @@ from vqabench.data.run_files import find_run
 from vqabench.errors import MatchError, UsageError, a_few, counted
 from vqabench.scoring.benchmark import Benchmark
 from vqabench.scoring.loading import load_to_answer
-from vqabench.storage import PathLike, refuse_overwriting, write_file
+from vqabench.scoring.protection import protect_inputs
+from vqabench.storage import PathLike, write_file
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def export(
         files = find_run(run).seeds if isinstance(run, str | Path) else []
         if len(files) > 1:
             raise UsageError(f"{run} holds {len(files)} seeds, and a submission takes one.")
-        refuse_overwriting([out], [*files, *benchmark.origin.files])
+        protect_inputs([out], benchmarks=[benchmark], others=files)
         read = layouts.read_run(
             read_records(files[0]) if files else as_records("predictions", run), column
         )

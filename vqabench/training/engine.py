@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from vqabench.data.columns import Ints
-from vqabench.devices import World, mixed_precision
+from vqabench.devices import World, mixed_precision, reporting_full_gpu
 from vqabench.errors import VqabenchError
 from vqabench.progress import progress
 from vqabench.training import checkpoints
@@ -22,7 +22,7 @@ from vqabench.training.model import Model
 from vqabench.training.recipes import Training
 from vqabench.training.stepping import Stepper
 
-_PREDICTION_BATCHES = {"cpu": 2, "cuda": 8}  # in training batches
+_PREDICTION_BATCHES = {"cpu": 2, "cuda": 4}  # in training batches
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Engine:
     training: Training
     world: World
 
+    @reporting_full_gpu()
     def fit(
         self,
         feeder: Feeder,
@@ -92,6 +93,7 @@ class Engine:
         model.load_state_dict(best)
         return state
 
+    @reporting_full_gpu()
     @torch.no_grad()
     def predict(self, feeder: Feeder, units: Ints) -> NDArray[Any]:
         """Every process gets all outputs, and each unit is predicted by one of them."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vqabench.data.columns import Floats, Ints, ragged_positions
-from vqabench.devices import uses_bfloat16
+from vqabench.devices import free_gpu_bytes, uses_bfloat16
 from vqabench.features.store import FeatureStore
 from vqabench.progress import progress
 from vqabench.training.examples import Arrays, Examples, Request
@@ -41,7 +41,7 @@ class RegionBank:
         if resident is None:
             size = 2 * int(self.store.counts[images].sum()) * store.width
             is_gpu = device.type == "cuda"
-            resident = is_gpu and size < _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+            resident = is_gpu and size < _SHARE_OF_FREE_MEMORY * free_gpu_bytes(device)
         if resident:
             self._resident = self._load(images)
 

@@ -6,9 +6,10 @@ import msgspec
 import numpy as np
 import torch
 
+from vqabench.data import run_files
 from vqabench.data.run_files import PREDICTIONS, RunInfo
 from vqabench.devices import World, join_world
-from vqabench.errors import counted
+from vqabench.errors import UsageError, counted
 from vqabench.features.store import FeatureStore
 from vqabench.progress import note
 from vqabench.report.plots import draw_learning_curve
@@ -21,7 +22,6 @@ from vqabench.training.trained import (
     Learner,
     Split,
     model_class,
-    refuse_other_features,
     stored_recipe,
 )
 
@@ -34,19 +34,23 @@ def fit_run(
     test: Benchmark | None,
 ) -> Path:
     world = join_world(options.device)
-    folder = Path(options.out) if options.out else _next_folder(info.model, world)
+    folder = Path(options.out or "")  # a new one is chosen once the data has been checked
     stored = stored_recipe(folder, earlier) if earlier else None
     recipe = starting.choose_recipe(info, options, train.origin.synthetic, stored)
-    if earlier and run_folder.is_finished(folder, earlier):
-        return folder
-
     store = None
     if model_class(info).region_form(recipe.model):
         store = sources.load_features(options.features, train)
         info.feature_source, info.feature_width = store.source, store.width
         info.features = store.name if options.features else None
-        if earlier:
-            refuse_other_features(folder, earlier, store)
+    info.inputs = sources.digest_of_inputs(filter(None, (train, test)), store)
+    if earlier and earlier.inputs not in (None, info.inputs):
+        raise UsageError(
+            f"{folder} was started with other features or question text. "
+            "Resume it with the same, or choose another --out."
+        )
+    if earlier and run_folder.is_finished(folder, earlier):
+        return folder
+
     learned = Split.of(train, sources.items_to_learn(train, test), store, info.missing)
     asked = test and Split.of(test, sources.items_to_answer(test), store, info.missing)
     held_out = sources.hold_out(train, learned.items, recipe.training.held_out)
@@ -57,7 +61,7 @@ def fit_run(
     else:
         vocabulary = starting.build_vocabulary(info, recipe, train, rows)
     sizes = starting.sizes_of(vocabulary, store)
-    if earlier and (folder / run_folder.CHECKPOINT).exists():
+    if earlier and (folder / run_files.CHECKPOINT).exists():
         model = model_class(info)(recipe.model, sizes)
     else:
         model, recipe = starting.new_model(info, recipe, sizes, store)
@@ -67,10 +71,11 @@ def fit_run(
     feeder.host_tensors(units[:1], np.zeros(1))  # bad data fails before a folder exists
 
     world.wait()
+    folder = folder if options.out else _next_folder(info.model, world)
     if world.leads:
         if not earlier:
-            files = {run_folder.RECIPE: recipe.to_toml().encode()}
-            files[run_folder.VOCABULARY] = msgspec.json.encode(vocabulary)
+            files = {run_files.RECIPE: recipe.to_toml().encode()}
+            files[run_files.VOCABULARY] = msgspec.json.encode(vocabulary)
             run_folder.create(folder, info, files)
         weights = sum(weight.numel() for weight in model.parameters())
         note(
@@ -88,7 +93,7 @@ def fit_run(
             )
             _write_log(folder, state)
 
-    checkpoint = folder / run_folder.CHECKPOINT
+    checkpoint = folder / run_files.CHECKPOINT
     state = learner.engine.fit(feeder, units, held_units, info.seed, checkpoint, report)
     del feeder  # frees the GPU for the test split's features
     _finish(folder, learner, state, asked or None, store)
@@ -96,12 +101,12 @@ def fit_run(
 
 
 def _next_folder(model: str, world: World) -> Path:
-    number = torch.tensor(run_folder.last_number(model) + 1 if world.leads else 0)
+    number = torch.tensor(run_folder.claim_number(model) if world.leads else 0)
     return run_folder.numbered(model, int(world.total(number)))
 
 
 def _write_log(folder: Path, state: Progress) -> None:
-    write_file(folder / run_folder.METRICS, msgspec.json.Encoder().encode_lines(state.log))
+    write_file(folder / run_files.METRICS, msgspec.json.Encoder().encode_lines(state.log))
 
 
 def _finish(
@@ -111,12 +116,12 @@ def _finish(
         note(f"Kept the weights of epoch {state.best_epoch}, which did best on held-out data.")
         _write_log(folder, state)
         losses, scores = zip(*((epoch.loss, epoch.held_out) for epoch in state.log), strict=True)
-        draw_learning_curve(folder / run_folder.CURVE, losses, scores, state.best_epoch)
+        draw_learning_curve(folder / run_files.CURVE, losses, scores, state.best_epoch)
         weights = checkpoints.snapshot(learner.model.state_dict())
-        checkpoints.write_tensors(folder / run_folder.WEIGHTS, weights)
+        checkpoints.write_tensors(folder / run_files.WEIGHTS, weights)
     records = learner.records(asked, store) if asked else None
     if learner.world.leads:
         if records:
             run_folder.write_predictions(folder / PREDICTIONS, records)
-        (folder / run_folder.CHECKPOINT).unlink(missing_ok=True)
+        (folder / run_files.CHECKPOINT).unlink(missing_ok=True)
     learner.world.wait()

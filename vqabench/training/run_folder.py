@@ -2,26 +2,28 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from vqabench.data.json_files import decode
-from vqabench.data.run_files import PREDICTIONS, RUN_INFO, RunInfo, write_run_info
+from vqabench.data.run_files import (
+    PREDICTIONS,
+    VOCABULARY,
+    WEIGHTS,
+    RunInfo,
+    has_run_info,
+    write_run_info,
+)
 from vqabench.data.source import read_content
 from vqabench.errors import UsageError
 from vqabench.report.formats import write_table
-from vqabench.storage import atomic_folder, write_file
+from vqabench.storage import atomic_folder, reporting_write_errors, write_file
 from vqabench.training.vocabulary import Vocabulary
 
 RUNS = Path("runs")
-RECIPE = "recipe.toml"
-VOCABULARY = "vocabulary.json"
-WEIGHTS = "weights.safetensors"
-CHECKPOINT = "checkpoint.safetensors"
-METRICS = "metrics.jsonl"
-CURVE = "learning_curve.png"
 
 
 def numbered(model: str, number: int) -> Path:
@@ -33,8 +35,15 @@ def last_number(model: str) -> int:
     return max((int(name[1]) for name in names if name), default=0)
 
 
-def is_started(folder: Path) -> bool:
-    return (folder / RUN_INFO).is_file()
+def claim_number(model: str) -> int:
+    """Make the model's next folder. Runs that start together each get their own."""
+    while True:
+        folder = numbered(model, number := last_number(model) + 1)
+        with reporting_write_errors(folder):
+            RUNS.mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                folder.mkdir()
+                return number
 
 
 def is_finished(folder: Path, info: RunInfo) -> bool:
@@ -42,7 +51,7 @@ def is_finished(folder: Path, info: RunInfo) -> bool:
 
 
 def refuse_taken(folder: Path) -> None:
-    if is_started(folder):
+    if has_run_info(folder):
         raise UsageError(
             f"{folder} holds a run. Continue it with --resume, or choose another --out."
         )
@@ -52,13 +61,10 @@ def refuse_taken(folder: Path) -> None:
 
 def create(folder: Path, info: RunInfo, files: Mapping[str, bytes]) -> None:
     refuse_taken(folder)
-    if folder.is_dir():  # it may be the working directory or a mount point, so it stays in place
-        for name, content in files.items():
-            write_file(folder / name, content)
-        write_run_info(folder, info)
-        return
     with atomic_folder(folder) as scratch:
-        create(scratch, info, files)
+        for name, content in files.items():
+            write_file(scratch / name, content)
+        write_run_info(scratch, info)
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:

@@ -1,18 +1,27 @@
 """`train` and `predict` for every model. Only those that learn go on to import torch."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from vqabench.data.run_files import FORMAT_VERSION, PREDICTIONS, RunInfo, read_run_info
-from vqabench.errors import UsageError, require_choice
+from vqabench.data.run_files import (
+    FORMAT_VERSION,
+    PREDICTIONS,
+    RunInfo,
+    has_run_info,
+    read_run_info,
+)
+from vqabench.errors import UsageError, VqabenchError, counted, require_choice
 from vqabench.launch import refuse_torchrun
+from vqabench.progress import note
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark
+from vqabench.scoring.protection import protect_inputs
 from vqabench.scoring.vqa import require_vqa
-from vqabench.storage import PathLike, refuse_overwriting
+from vqabench.storage import PathLike
 from vqabench.training import run_folder, sources
 from vqabench.training.catalogue import REFERENCE, entry_of, require_training_extra
 from vqabench.training.options import TrainOptions
@@ -37,7 +46,7 @@ def train(model: str = REFERENCE, **options: Any) -> Path:
     earlier = None
     if given.out is not None:
         folder = Path(given.out)
-        if given.resume and run_folder.is_started(folder):
+        if given.resume and has_run_info(folder):
             earlier = read_run_info(folder)
             given = _continuing(given, earlier)
         else:
@@ -61,11 +70,37 @@ def train(model: str = REFERENCE, **options: Any) -> Path:
         return fit_run(info, earlier, given, train_split, test)
     refuse_torchrun(model)
     assert test is not None
-    folder = Path(given.out or run_folder.numbered(model, run_folder.last_number(model) + 1))
+    records = _untrained_records(info, train_split, test)
+    folder = Path(given.out or run_folder.numbered(model, run_folder.claim_number(model)))
     if not earlier:
-        records = _untrained_records(info, train_split, test)
         run_folder.create(folder, info, {PREDICTIONS: msgspec.json.encode(records)})
     return folder
+
+
+def check_data(models: list[str], in_domain: Benchmark | None, **options: Any) -> None:
+    """Fail now if one of these models could not be trained and scored later."""
+    given = TrainOptions(**options)
+    train_split, test = sources.load_splits(entry_of(models[0]), given)
+    if test is None or not test.has_truth:
+        raise UsageError("A study needs a benchmark with ground truth. Name one with -b.")
+    task = test.annotations.task
+    if in_domain is not None:
+        if in_domain.annotations.task != task:
+            raise UsageError(f"{in_domain.name} and {test.name} are for different tasks.")
+        if (
+            sources.also_in(
+                in_domain, train_split, sources.items_to_learn(train_split, None)
+            ).mean()
+            > 0.5
+        ):
+            raise UsageError(
+                f"{in_domain.name} is training data. --in-domain needs a held-out split."
+            )
+    for model in models:
+        entry = entry_of(model)
+        kind = entry.load(model, task)
+        if entry.is_trained and kind.region_form(kind.recipes["small"].changed(entry.preset).model):
+            sources.load_features(given.features, train_split)
 
 
 def predict(
@@ -90,8 +125,14 @@ def predict(
         raise UsageError(f"{run} only pretrains. Fine-tune it first, with --init {run}.")
     if test.annotations.task != info.task:
         raise UsageError(f"{run} was trained for another task than {test.name}.")
-    stores = filter(None, (features, info.features))
-    refuse_overwriting([out], [*test.origin.files, *folder.iterdir(), *stores])
+    protect_inputs([out], benchmarks=[test], others=[features, info.features])
+    if benchmark is not None and info.train:
+        with suppress(VqabenchError):  # the training split may be gone by now
+            learned = loading.load_recorded(info.train, run)
+            if seen := int(
+                sources.also_in(test, learned, sources.items_to_learn(learned, None)).sum()
+            ):
+                note(f"{counted(seen, test.item_noun)} of {test.name} are in the training split.")
     is_writer = True
     if entry_of(info.model).is_trained:
         require_training_extra()

@@ -1,14 +1,18 @@
 """The data of a run: which items it learns from, which it answers, and their features."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from vqabench.data.annotations import digest_of
 from vqabench.data.columns import Column, Ints, Mask, image_key, locate
 from vqabench.data.run_files import BenchmarkRecord
 from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
 from vqabench.features import built_in
 from vqabench.features.store import FeatureStore, open_store
+from vqabench.priors.distributions import pair_codes
 from vqabench.progress import note
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark
@@ -16,6 +20,7 @@ from vqabench.storage import PathLike
 from vqabench.training.captions import BUILT_IN_CAPTIONS, load_captions
 from vqabench.training.catalogue import CAPTIONS, Entry
 from vqabench.training.options import TrainOptions
+from vqabench.training.vocabulary import split_question
 
 _BUILT_IN_PAIRS = {
     "vqa": ("shapes-train", "shapes-test"),
@@ -70,21 +75,43 @@ def items_to_answer(test: Benchmark) -> Mask:
     return np.ones(len(test), bool) if is_train is None else ~is_train
 
 
+def also_in(benchmark: Benchmark, other: Benchmark, among: Mask) -> Mask:
+    """The items that `other` has too: on the same image, with the same id or the same words."""
+    twins = locate(benchmark.ids, other.ids)
+    same_id: Mask = (twins >= 0) & among[twins]
+    own_images, images = (side.column("image_id") for side in (benchmark, other))
+    own_image: Ints = np.zeros(len(benchmark), np.int64)
+    image: Ints = np.zeros(len(other), np.int64)
+    if own_images is not None and images is not None:
+        images = images.map(image_key)
+        own_image, image = own_images.map(image_key).codes_in(images.labels), images.codes
+    same_id &= own_image == image[twins]
+    if not (same_id.any() or (own_images and images and (own_image >= 0).any())):
+        return same_id
+    own_text, text = (side.column("question") for side in (benchmark, other))
+    if own_text is None or text is None:
+        return same_id
+    text = text.map(_words)
+    own_words = own_text.map(_words).codes_in(text.labels)
+    if own_images is None or images is None:  # ids may restart in each split
+        return np.asarray(same_id & (own_words == text.codes[twins]))
+    pairs = pair_codes(image, text.codes)[among]
+    same_words = (own_words >= 0) & np.isin(pair_codes(own_image, own_words), pairs)
+    return same_words | (same_id & (benchmark.annotations.task != "refexp"))  # its ids may be rows
+
+
+def _words(text: str) -> str:
+    return " ".join(split_question(text))
+
+
 def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
     """Never one that is also in the test split, unless the user names one benchmark as both."""
     is_train = _is_train_split(train)
     usable = np.ones(len(train), bool) if is_train is None else is_train
     if test is None:
         return usable
-    twins = locate(train.ids, test.ids)
-    is_shared = usable & (twins >= 0) & items_to_answer(test)[twins]
-    for name in (
-        ("image_id", "question") if is_shared.any() else ()
-    ):  # ids may restart in each split
-        own, other = train.column(name), test.column(name)
-        if own is not None and other is not None:
-            is_shared &= own.codes_in(other.labels) == other.codes[twins]
-    if is_shared.all():
+    is_shared = usable & also_in(train, test, items_to_answer(test))
+    if np.array_equal(is_shared, usable):
         note(f"{test.name} is also the training data, so its score is no test result.")
         return usable
     if is_shared.any():
@@ -103,6 +130,14 @@ def load_features(features: PathLike | None, benchmark: Benchmark) -> FeatureSto
         f"This model needs the image features of {benchmark.name}: give --features FILE.h5. "
         f"Make one with `vqabench features import` or `vqabench features extract {folder}`."
     )
+
+
+def digest_of_inputs(benchmarks: Iterable[Benchmark], store: FeatureStore | None) -> str:
+    """Of what a benchmark's own digest leaves out: the question text, and a sample of features."""
+    parts: list[Any] = [b.questions().take(b.annotations.id_order()).tolist() for b in benchmarks]
+    if store:
+        parts += [store.image_ids, store.features[:: 1 + len(store.features) // 100]]
+    return digest_of(*parts)
 
 
 def feature_rows(store: FeatureStore, benchmark: Benchmark, wanted: Mask, missing: str) -> Ints:

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import torch
 
+from vqabench.data import run_files
 from vqabench.data.columns import Ints, index_of
 from vqabench.data.run_files import RunInfo, read_run_info
 from vqabench.errors import MatchError, UsageError
@@ -20,6 +21,8 @@ from vqabench.training.options import TrainOptions
 from vqabench.training.recipes import SMALL, Recipe, load_recipe
 from vqabench.training.trained import finished_weights, model_class, refuse_other_features
 from vqabench.training.vocabulary import SPECIAL_WORDS, Vocabulary
+
+_FREE_ON_RESUME = ("cuda_graphs", "checkpoint_seconds")  # these change no result
 
 
 def choose_recipe(
@@ -38,9 +41,10 @@ def choose_recipe(
         raise UsageError(f"{info.model} fixes {' and '.join(preset)}. Train another model instead.")
     if stored and stored.model.glove != glove.NONE:  # the vectors have set the width
         recipe = recipe.changed({"word_width": stored.model.word_width})
-    if stored and recipe != stored:
+    free = {key: getattr(recipe.training, key) for key in _FREE_ON_RESUME}
+    if stored and recipe != stored.changed(free):
         raise UsageError(
-            f"{options.out} was started with another recipe; see its {run_folder.RECIPE}. "
+            f"{options.out} was started with another recipe; see its {run_files.RECIPE}. "
             "Resume it with the same settings, or choose another --out."
         )
     return recipe
@@ -91,8 +95,12 @@ def new_model(
 
 def _inherit(model: Model, run: Path, vocabulary: Vocabulary, store: FeatureStore | None) -> None:
     """Copy the weights that both have. New words, and another list of answers, start afresh."""
+    if bool(store) != bool((info := read_run_info(run)).feature_width):
+        raise MatchError(
+            f"Of {run} and this model, only one sees the image, so their weights differ."
+        )
     if store:
-        refuse_other_features(run, read_run_info(run), store)
+        refuse_other_features(run, info, store)
     earlier, own = run_folder.read_vocabulary(run), model.state_dict()
     weights = finished_weights(run)
     for name in own.keys() & weights.keys():

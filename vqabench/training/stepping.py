@@ -72,10 +72,12 @@ class Replayer:
         try:
             with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
                 self._step(inputs)
+        except torch.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             raise VqabenchError(
                 f"The step could not be captured as a CUDA graph ({str(error)[:200]}). "
-                "Train with --set cuda_graphs=false."
+                "Continue with --resume --set cuda_graphs=false."
             ) from error
         return graph
 

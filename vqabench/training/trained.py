@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vqabench.data import run_files
 from vqabench.data.columns import Ints, Mask
 from vqabench.data.run_files import RunInfo, read_run_info
 from vqabench.devices import World, join_world
@@ -29,13 +30,13 @@ def model_class(info: RunInfo) -> type[Model]:
 
 
 def stored_recipe(folder: Path, info: RunInfo) -> Recipe:
-    return load_recipe(model_class(info).recipes, folder / run_folder.RECIPE, SMALL)
+    return load_recipe(model_class(info).recipes, folder / run_files.RECIPE, SMALL)
 
 
 def finished_weights(folder: Path) -> checkpoints.Tensors:
-    if not (folder / run_folder.WEIGHTS).is_file():
+    if not (folder / run_files.WEIGHTS).is_file():
         raise FileError(f"{folder} has no weights yet. Finish its training with --resume.")
-    return checkpoints.read_tensors(folder / run_folder.WEIGHTS)[0]
+    return checkpoints.read_tensors(folder / run_files.WEIGHTS)[0]
 
 
 def refuse_other_features(run: object, info: RunInfo, store: FeatureStore) -> None:
@@ -82,7 +83,7 @@ class Learner:
         info, vocabulary = read_run_info(folder), run_folder.read_vocabulary(folder)
         recipe = stored_recipe(folder, info)
         model = model_class(info)(recipe.model, Sizes(vocabulary, info.feature_width))
-        checkpoints.load_weights(model, finished_weights(folder), folder / run_folder.WEIGHTS)
+        checkpoints.load_weights(model, finished_weights(folder), folder / run_files.WEIGHTS)
         return cls(model.to(world.device).eval(), recipe, vocabulary, world)
 
     @property
