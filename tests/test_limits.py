@@ -5,9 +5,11 @@ import gzip
 import json
 import os
 import pickle
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 from helpers import questions, refusal, run, write
 from hypothesis import given, settings
@@ -130,3 +132,30 @@ def test_a_write_that_fails_at_the_end_leaves_no_trace(command, failure, monkeyp
     assert files() == before
     run(*command.split())
     assert files() != before
+
+
+def test_one_long_value_in_every_parquet_row():
+    repeated = pyarrow.DictionaryArray.from_arrays([0] * 50_000, ["y" * 50_000])
+    table = pyarrow.table({"question_id": range(50_000), "answer": repeated})
+    pyarrow.parquet.write_table(table, "run.parquet", store_schema=False)
+    assert "the limit" in refusal("score", "run.parquet")
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ('<c r="XFD1"><v>1</v></c>', "16,384 columns"),
+        ('<c t="s"><v>0</v></c>' * 9_000, "the limit"),
+    ],
+    ids=["a far cell", "a long string in many cells"],
+)
+def test_workbooks_that_would_swell(cells, cause):
+    with zipfile.ZipFile("run.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("[Content_Types].xml", "")
+        archive.writestr("xl/sharedStrings.xml", f"<si><t>{'y' * 30_000}</t></si>")
+        archive.writestr("xl/worksheets/sheet1.xml", f'<row r="1">{cells}</row>')
+    assert cause in refusal("score", "run.xlsx")
+
+
+def test_a_pickle_that_claims_a_billion_objects():
+    assert "more objects" in refusal("score", write("run.pkl", b"\x80\x02]r\xff\xff\xff\x3f."))

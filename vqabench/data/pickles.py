@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pickletools
 from typing import Any, NoReturn
 
 from vqabench.data.source import reporting_read_errors
@@ -25,4 +26,8 @@ def load_plain_pickle(source: str, content: bytes) -> Any:
     unpickler.source = source
     damage = (ValueError, TypeError, LookupError, AttributeError, OverflowError, MemoryError)
     with reporting_read_errors(source, pickle.UnpicklingError, *damage):
+        for code, number, _ in pickletools.genops(content):
+            # The unpickler would allocate a table as long as this number.
+            if code.name.endswith("PUT") and (number or 0) > len(content):
+                raise ValueError("it numbers more objects than it could hold")
         return unpickler.load()

@@ -3,7 +3,7 @@
 import codecs
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
@@ -66,23 +66,30 @@ def read_content(path: Path) -> bytes:
     """A file's content, through gzip or zip. A workbook stays zipped."""
     with reporting_read_errors(path), path.open("rb") as file:
         refuse_past(path, path.stat().st_size, limits.FILE_BYTES)
-        content = file.read() if path.is_file() else _read_stream(path, file, limits.FILE_BYTES)
+        content = (
+            file.read() if path.is_file() else _read_stream(path, file, lambda: limits.FILE_BYTES)
+        )
         limit = limits.unpacked_bytes(len(content))
         if content.startswith(GZIP_MAGIC):
             import gzip
 
-            content = _read_stream(path, gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+            # Held against what has been read so far, the limit stops a bad file at its start.
+            packed = io.BytesIO(content)
+            stream = gzip.GzipFile(fileobj=packed)
+            content = _read_stream(path, stream, lambda: limits.unpacked_bytes(packed.tell()))
         for _ in ("a zip", "a workbook in a zip"):
             if content.startswith(ZIP_MAGIC):
                 content = _unzip(path, content, limit)
     return content.removeprefix(codecs.BOM_UTF8)
 
 
-def _read_stream(path: Path, stream: "IO[bytes] | gzip.GzipFile", limit: int) -> bytes:
+def _read_stream(
+    path: Path, stream: "IO[bytes] | gzip.GzipFile", limit: Callable[[], int]
+) -> bytes:
     content = io.BytesIO()
     while chunk := stream.read(_CHUNK_BYTES):
         content.write(chunk)
-        refuse_past(path, content.tell(), limit)
+        refuse_past(path, content.tell(), limit())
     return content.getvalue()
 
 
@@ -97,4 +104,4 @@ def _unzip(path: Path, content: bytes, limit: int) -> bytes:
                 f"{path} holds {len(members)} data files ({a_few(members)}). "
                 "Unzip it and name the one to read."
             )
-        return _read_stream(path, archive.open(members[0]), limit)
+        return _read_stream(path, archive.open(members[0]), lambda: limit)

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -17,6 +17,7 @@ from vqabench.errors import FileError, a_few, shorten
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN_ROWS = 50
+_PARQUET_BATCH = 512
 _NO_HEADER = "has no header row that names an id column, such as question_id"
 
 
@@ -122,14 +123,22 @@ def _header_position(grid: Iterable[Sequence[Any]]) -> int | None:
 def _refuse_vast_sheets(source: str, content: bytes) -> None:
     """A sheet is loaded as a full grid, so one far-off cell could take all memory."""
     with open_zip(source, io.BytesIO(content)) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                sheet = archive.read(name)
-                letters = set(re.findall(rb' r="([A-Z]{2,})\d', sheet))
-                # Base 36 overestimates a column's number, by less than half.
-                width = max((int(column, 36) - 9 * 37 for column in letters), default=26)
-                last_row = re.match(rb'row [^>]*?r="(\d+)', sheet[sheet.rfind(b"<row ") + 1 :])
-                refuse_large_table(source, int(last_row[1]) if last_row else 0, width)
+        names = archive.namelist()
+        shared = b"".join(
+            archive.read(name) for name in names if name.endswith("sharedStrings.xml")
+        )
+        lengths = list(map(len, shared.split(b"</si>")))
+        for sheet in (archive.read(name) for name in names if name.startswith("xl/worksheets/")):
+            letters = set(re.findall(rb' r="([A-Z]{2,})\d', sheet))
+            width = max(
+                (reduce(lambda n, c: 26 * n + c - 64, own, 0) for own in letters), default=26
+            )
+            last_row = re.match(rb'row [^>]*?r="(\d+)', sheet[sheet.rfind(b"<row ") + 1 :])
+            refuse_large_table(source, int(last_row[1]) if last_row else 0, width)
+            limit = limits.unpacked_bytes(len(content))
+            if max(lengths) * sheet.count(b't="s"') > limit:  # each use of a string is a copy
+                uses = map(int, re.findall(rb't="s"[^>]*><v>(\d+)', sheet))
+                refuse_past(source, sum(lengths[use] for use in uses if use < len(lengths)), limit)
 
 
 def read_parquet(source: str, content: bytes) -> Records:
@@ -144,8 +153,14 @@ def read_parquet(source: str, content: bytes) -> Records:
         refuse_past(source, sum(group.total_byte_size for group in groups), limits.FILE_BYTES)
 
     def fetch(title: str) -> Cells:
+        cells: list[Any] = []
+        size = 0
         with reporting_read_errors(source, *damage):
-            cells: Cells = file.read([title]).column(0).to_pylist()
+            # In batches, since a value that is stored once may stand in every row.
+            for batch in file.iter_batches(_PARQUET_BATCH, columns=[title], use_threads=False):
+                size += batch.get_total_buffer_size()
+                refuse_past(source, size, limits.unpacked_bytes(len(content)))
+                cells += batch.column(0).to_pylist()
         return cells
 
     columns = [(title, partial(fetch, title)) for title in titles]

@@ -9,6 +9,7 @@ import numpy as np
 
 from vqabench.data.columns import as_id
 from vqabench.data.pickles import load_plain_pickle
+from vqabench.data.records import refuse_large_table
 from vqabench.data.source import read_content
 from vqabench.errors import FileError, a_few
 from vqabench.features.store import Picture, is_store, open_store
@@ -35,6 +36,7 @@ def read_hdf5(path: Path, index: Path | None) -> Iterator[Picture]:
 def _read_visdial(path: Path, file: Any) -> Iterator[Picture]:
     ids, features = file["image_id" if "image_id" in file else "image_ids"], file["features"]
     refuse_large_regions(str(path), features.shape[1:])
+    refuse_large_table(str(path), ids.size, 1)
     if len(ids) != len(features):
         raise FileError(f"{path} has {len(ids):,} ids for {len(features):,} images.")
     values = (ids.asstr() if ids.dtype.kind in "OS" else ids)[:].reshape(-1).tolist()
@@ -49,6 +51,7 @@ def _read_updn(path: Path, file: Any, index: Path) -> Iterator[Picture]:
         raise FileError(f"{path} holds no image ids. Put its index beside it, as {index.name}.")
     rows = load_plain_pickle(str(index), read_content(index))
     features = file["image_features"]
+    refuse_large_table(str(path), len(file.get("pos_boxes", features)), 1)
     spans = file["pos_boxes"][:] if "pos_boxes" in file else None
     total = len(features if spans is None else spans)
     if not isinstance(rows, dict) or sorted(rows.values()) != list(range(total)):

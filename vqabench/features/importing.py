@@ -29,7 +29,7 @@ from vqabench.storage import PathLike, hidden_sibling, refuse_overwriting
 
 IMPORTED = "imported"
 _NUMPY_SUFFIXES = (".npy", ".npz")
-_DAMAGE = (ValueError, TypeError, KeyError, IndexError, BadZipFile, SyntaxError)
+_DAMAGE = (ValueError, TypeError, KeyError, IndexError, BadZipFile, SyntaxError, MemoryError)
 
 
 def import_features(
