@@ -3,11 +3,11 @@ import json
 import pandas as pd
 import pytest
 from helpers import ROOT, answers, as_json, questions, refusal, run, write
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vqabench
-from vqabench.scoring.normalize import clean, full, punctuation, words
+from vqabench.scoring.normalize import clean, fewest_words, full, most_words, punctuation, words
 from vqabench.scoring.protocols import PROTOCOLS
 
 CASES = list(
@@ -57,6 +57,37 @@ def test_the_shortcut_in_full_changes_nothing(text):
 def test_a_question_scores_the_same_among_others(cases, protocol):
     records = [{"question_id": n, "prediction": p, "answers": h} for n, (p, h) in enumerate(cases)]
     together = vqabench.score(records, protocol=protocol).to_frame().accuracy.tolist()
+    assert together == [vqabench.accuracy(p, h, protocol=protocol) for p, h in cases]
+
+
+SENTENCES = st.lists(
+    st.sampled_from(
+        ["kite", "Kite.", "the", "none", "dont", "t-shirt", "1,000", "dog's", "?", "é"]
+    ),
+    min_size=1,
+    max_size=7,
+)
+
+
+@settings(max_examples=300)
+@given(
+    SENTENCES,
+    st.sampled_from([" ", "/", " the ", "\t", ", ", "_"]),
+    st.sampled_from(list(PROTOCOLS)),
+)
+def test_skipping_hopeless_sentences_changes_no_score(parts, joint, protocol):
+    text = joint.join(parts)
+    for rule in PROTOCOLS[protocol]:
+        assert fewest_words(text) <= len(rule.prediction(text).split())
+        assert most_words(text) >= len(rule.humans(text).split())
+    cases = [
+        (" ".join(parts), [text]),
+        (text, [" ".join(parts)]),
+        (text, ["kite"]),
+        ("long " * 20, ["long"]),
+    ]
+    records = [{"question_id": n, "prediction": p, "answers": h} for n, (p, h) in enumerate(cases)]
+    together = vqabench.score(records, protocol=protocol).scores[0].tolist()
     assert together == [vqabench.accuracy(p, h, protocol=protocol) for p, h in cases]
 
 

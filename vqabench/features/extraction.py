@@ -120,6 +120,7 @@ def extract_features(
             upcoming = threads.map(load, keys[start + step : start + 2 * step])
             for picture in extractor.describe(batch):
                 spool.add(picture, str(images))
+            spool.flush()
             advance(len(batch))
     spool.finish(backbone.source)
     return open_store(out)

@@ -1,6 +1,7 @@
 """Write a store in a stream. Regions gather in a spool folder until their number is known."""
 
 import shutil
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from vqabench.features.store import FORMAT_VERSION, Picture, boxes_of, labels_of
 from vqabench.progress import progress
 from vqabench.storage import atomic_file, reporting_write_errors
 
-_COPY_BYTES = 2**25
+_PENDING_BYTES, _COPY_BYTES = 2**20, 2**25
 _INDEX = "index.jsonl"
 
 
@@ -40,6 +41,7 @@ class Spool:
         self.folder, self.out = folder, out
         self.entries: dict[str, _Entry] = {}
         self._starts: dict[str, int] = {}
+        self._pending: dict[str, bytearray] = defaultdict(bytearray)
         self._regions = self._width = 0
         with reporting_write_errors(out):
             folder.mkdir(parents=True, exist_ok=True)
@@ -73,6 +75,7 @@ class Spool:
     def add(self, picture: Picture, place: str) -> None:
         key, parts = image_key(picture.image_id), _checked(picture, place, self._width)
         if key in self.entries:
+            self.flush()
             row = self._row_types()["features"]
             offset, count = self._starts[key] * row.itemsize, self.entries[key].count
             earlier = np.fromfile(self.folder / "features", row, count, offset=offset)
@@ -80,17 +83,25 @@ class Spool:
                 raise FileError(f"{place}: image {key} comes twice, with different features.")
             return
         entry = _Entry(key, *parts["features"].shape, picture.size)  # type: ignore[call-arg]
-        contents = {name: part.tobytes() for name, part in parts.items()}
+        for name, part in parts.items():
+            self._pending[name] += part.tobytes()
+        self._pending[_INDEX] += msgspec.json.encode(entry) + b"\n"
+        self._note(entry)
+        if len(self._pending["features"]) > _PENDING_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
         with reporting_write_errors(self.out):
-            for name, content in (contents | {_INDEX: msgspec.json.encode(entry) + b"\n"}).items():
+            for name, content in self._pending.items():
                 with (self.folder / name).open("ab") as file:
                     file.write(content)
-        self._note(entry)
+        self._pending.clear()
 
     def finish(self, source: str) -> None:
         """Make the store visible, and drop the spool."""
         if not (entries := self.entries.values()):
             raise FileError("The input holds no images.")
+        self.flush()
         with (
             atomic_file(self.out) as scratch,
             scratch.open("w+b") as stream,  # through Python, a full disk is a plain OSError

@@ -6,11 +6,12 @@ import numpy as np
 
 from vqabench import limits
 from vqabench.data.columns import Column, Floats, Ints, Mask, index_of, look_up, ragged_positions
-from vqabench.scoring.normalize import full
+from vqabench.scoring.normalize import fewest_words, full, most_words
 from vqabench.scoring.protocols import DEFAULT_PROTOCOL, PROTOCOLS, Normalizer
 
 METRICS = ("leave-one-out", "plain")
 NO_RULE = -1
+_SENTENCES_FROM = 10  # characters of distinct answers per question
 
 
 def credit(matches: Ints, humans: Ints, metric: str) -> Floats:
@@ -99,6 +100,18 @@ class HumanAnswers:
             if 4 * len(left) < len(rows):
                 humans, rows, predictions = humans.take(left), rows[left], predictions.take(left)
         return matches, judged_by
+
+    def without_hopeless(self, predictions: Answers, rows: Ints) -> tuple[Answers, Mask]:
+        """Blank the sentences that are too long to match, which saves normalizing them."""
+        raw = predictions.raw
+        if sum(map(len, raw.labels)) < _SENTENCES_FROM * len(raw):
+            return predictions, np.ones(len(raw), bool)
+        given = self.answers.raw
+        longest = np.fromiter(map(most_words, given.labels), np.int32)[given.codes]
+        fewest = np.fromiter(map(fewest_words, raw.labels), np.int32)[raw.codes]
+        hopeful = fewest <= np.maximum.reduceat(longest, self.starts)[rows]
+        kept = Column(np.where(hopeful, raw.codes, len(raw.labels)), [*raw.labels, ""])
+        return Answers(kept.sorted()), hopeful
 
     def _prepare(self, normalizer: Normalizer) -> tuple[Ints, dict[str, int]]:
         if normalizer not in self._prepared:

@@ -6,6 +6,8 @@ MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _MARK = re.compile(f"[{re.escape(MARKS)}]")
 _MARK_OR_PERIOD = re.compile(f"[{re.escape(MARKS)}.]")
 _DIGIT_COMMA_DIGIT = re.compile(r",(?<=\d,)\d")  # a leading literal is found much faster
+_LASTING_WORD = re.compile(r"[A-Za-z]{4}\S*")
+_BREAK = re.compile(r"[\W_]")
 _LOOSE_PERIOD = re.compile(r"\.(?!\d)")
 # The official script passes re.UNICODE, which is 32, where a count belongs.
 _PERIODS_DELETED = 32
@@ -46,6 +48,16 @@ _WORD_CHANGES = {
     "none": "0",
     **dict.fromkeys(("a", "an", "the"), ""),
 }
+
+
+def fewest_words(text: str) -> int:
+    """No normalizer leaves fewer: none joins words, or drops one with four letters in a row."""
+    return len(_LASTING_WORD.findall(text, 0, 100))
+
+
+def most_words(text: str) -> int:
+    """No normalizer makes more: none cuts between letters or digits."""
+    return 1 if text.isalnum() else 1 + len(_BREAK.findall(text))
 
 
 def untouched(text: str) -> str:

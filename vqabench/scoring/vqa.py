@@ -1,7 +1,7 @@
 """VQA accuracy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -22,6 +22,7 @@ from vqabench.scoring.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 from vqabench.scoring.result import Measure, Metric, Result, Settings
 
 TYPE_LABELS = {"yes/no": "Yes/No", "number": "Number", "other": "Other"}
+Judge = Callable[[str], dict[str, Floats]]
 NOTABLE_POINTS = 0.1
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _WORD = re.compile(r"[\w']+")
@@ -148,14 +149,18 @@ class VqaBenchmark(Benchmark):
         return protocol, metric
 
     def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
-        return self.credit_for(Answers(outputs.text()), outputs, rows, str(settings.protocol))
+        return self.judge(Answers(outputs.text()), outputs, rows)(str(settings.protocol))
 
-    def credit_for(
-        self, answers: Answers, outputs: Outputs, rows: Ints, protocol: str
-    ) -> dict[str, Floats]:
-        humans = self.humans.take(rows)
-        matches = humans.matches(answers, protocol)[0] * outputs.answered
-        return {metric: credit(matches, humans.counts, metric) for metric in METRICS}
+    def judge(self, answers: Answers, outputs: Outputs, rows: Ints) -> Judge:
+        """Each metric's values under a protocol, sharing the work between protocols."""
+        answers, hopeful = self.humans.without_hopeless(answers, rows)
+
+        def values(protocol: str) -> dict[str, Floats]:
+            humans = self.humans.take(rows)
+            matches = humans.matches(answers, protocol)[0] * (outputs.answered & hopeful)
+            return {metric: credit(matches, humans.counts, metric) for metric in METRICS}
+
+        return values
 
     def result(self, *parts: Any) -> "VqaResult":
         return VqaResult(*parts)
@@ -169,11 +174,13 @@ class VqaResult(Result):
         """Each seed's answers to the scored questions."""
         return [Answers(seed.text()) for seed in self.outputs]
 
+    @cached_property
+    def _judges(self) -> list[Judge]:
+        seeds = zip(self.answers, self.outputs, strict=True)
+        return [self.benchmark.judge(answers, outputs, self.rows) for answers, outputs in seeds]
+
     def values_under(self, protocol: str) -> dict[str, Floats]:
-        seeds = [
-            self.benchmark.credit_for(answers, outputs, self.rows, protocol)
-            for answers, outputs in zip(self.answers, self.outputs, strict=True)
-        ]
+        seeds = [judge(protocol) for judge in self._judges]
         return {metric: np.array([seed[metric] for seed in seeds]) for metric in METRICS}
 
     @cached_property
