@@ -8,6 +8,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 
 import torch
 import torch.distributed as distributed
@@ -89,11 +90,20 @@ class World:
         self.total(torch.zeros(1))
 
 
+def _leave_world() -> None:
+    """The group's threads end only with its last reference, and abort if they outlive Python."""
+    gc.unfreeze()
+    gc.collect()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 def join_world(device: str | None) -> World:
     chosen = choose_device(device)
     if not under_torchrun():
         return World(chosen)
     if not distributed.is_initialized():
+        import_module("torch.distributed.nn")  # imported later, its defaults would hold the group
         distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-        atexit.register(distributed.destroy_process_group)
+        atexit.register(_leave_world)
     return World(chosen, distributed.get_rank(), distributed.get_world_size())
