@@ -96,7 +96,7 @@ class VlBert(Model):
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         d, words = settings.width, sizes.vocabulary.words
-        self.separator, self.mask_piece = words.index("[SEP]"), words.index("[MASK]")
+        self.separator = words.index("[SEP]")
         config = BertConfig(
             vocab_size=len(words),
             hidden_size=d,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vqabench.data.layouts import TASK_NAMES
-from vqabench.data.run_files import read_run_info
+from vqabench.data.run_files import PREDICTIONS, read_run_info
 from vqabench.errors import UsageError, listed
 from vqabench.launch import refuse_torchrun
 from vqabench.priors.analysis import analyze_priors
@@ -67,7 +67,7 @@ def reproduce(
         for seed in range(seeds):
             note(f"Run {position * seeds + seed + 1} of {len(names) * seeds}: {name}, seed {seed}")
             folder = train(name, out=out / name / f"seed-{seed}", seed=seed, resume=True, **own)
-            if domain and _is_older(domain_file(name, seed), folder / "predictions.json"):
+            if domain and _is_older(domain_file(name, seed), folder / PREDICTIONS):
                 predict(
                     folder,
                     domain,

@@ -78,6 +78,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+def refuse_occupied(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FileError(f"{folder} exists and is not empty. Choose another --out.")
+
+
 def write_file(path: PathLike, content: str | bytes) -> None:
     with atomic_file(path) as scratch:
         scratch.write_bytes(

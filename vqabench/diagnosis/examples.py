@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -79,9 +80,7 @@ def sample_examples(
                 "question": cut(text[row]) if text else "",
                 "type": cut(types[row]),
                 "answerType": cut(benchmark.answer_types[row]),
-                "humans": sorted(
-                    ((a, humans.count(a)) for a in dict.fromkeys(humans)), key=lambda p: -p[1]
-                ),
+                "humans": Counter(humans).most_common(),
                 "answers": [cut(result.answers[0].raw[item]) for result in results],
                 "scores": [round(float(result.scores[0, item]), 3) for result in results],
             }

@@ -42,12 +42,12 @@ def import_features(
     refuse_existing(out, overwrite)
     indexes = {path.name: path for path in paths if path.suffix == ".pkl"}
     inputs = [path for path in paths if path.suffix != ".pkl"]
+    lone = next(iter(indexes.values())) if len(indexes) == len(inputs) == 1 else None
     source = _source_of(inputs, given)
     spool = Spool(hidden_sibling(out.resolve()), out)
     try:
         with progress("Importing images", None) as advance:
             for path in inputs:
-                lone = next(iter(indexes.values())) if len(indexes) == len(inputs) == 1 else None
                 for picture in _read(path, indexes.get(hdf5_files.index_name(path), lone)):
                     spool.add(picture, str(path))
                     advance(1)
@@ -55,6 +55,11 @@ def import_features(
     finally:
         spool.discard()
     return open_store(out)
+
+
+def kind_of_source(source: str) -> str:
+    """Imported stores count as alike, whichever files they came from."""
+    return IMPORTED if source.startswith(IMPORTED) else source
 
 
 def _files_in(path: Path) -> list[Path]:
@@ -78,7 +83,7 @@ def _source_of(inputs: list[Path], given: list[Path]) -> str:
         if path.suffix not in _NUMPY_SUFFIXES and h5py.is_hdf5(path):
             with reporting_read_errors(path, *_DAMAGE), h5py.File(path) as file:
                 source = str(file.attrs["source"]) if is_store(file) else source
-        sources.add(IMPORTED if source.startswith(IMPORTED) else source)
+        sources.add(kind_of_source(source))
     if len(sources) > 1:
         raise MatchError(f"These features come from different extractors: {a_few(sorted(sources))}")
     source = sources.pop() if sources else IMPORTED

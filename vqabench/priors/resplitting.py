@@ -10,7 +10,7 @@ import numpy as np
 
 from vqabench.data.columns import Column, Ids, Ints, as_ids
 from vqabench.data.reading import paused_collector
-from vqabench.errors import FileError, MatchError, UsageError, listed
+from vqabench.errors import MatchError, UsageError, listed
 from vqabench.priors.assignment import assign_to_test
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
@@ -19,7 +19,7 @@ from vqabench.report.document import Document, Renderable, Table
 from vqabench.scoring.benchmark import Benchmark, Origin
 from vqabench.scoring.loading import load_benchmark
 from vqabench.scoring.vqa import VqaBenchmark, require_vqa
-from vqabench.storage import PathLike, atomic_folder
+from vqabench.storage import PathLike, atomic_folder, refuse_occupied
 
 SPLITS = ("train", "val", "test")
 TEST_SHARE, VAL_SHARE_OF_TRAIN = 1 / 3, 0.1
@@ -65,8 +65,7 @@ def resplit(
 ) -> Resplit:
     """Pool the benchmarks, and write train, val and test into the new folder `out`."""
     out = Path(out)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise FileError(f"{out} exists and is not empty. Choose another --out.")
+    refuse_occupied(out)
     if seed < 0:
         raise UsageError("The seed runs from 0 up.")
     with paused_collector(), progress("Splitting", 2 + len(SPLITS)) as advance:

@@ -7,6 +7,7 @@ _MARK = re.compile(f"[{re.escape(MARKS)}]")
 _MARK_OR_PERIOD = re.compile(f"[{re.escape(MARKS)}.]")
 _DIGIT_COMMA_DIGIT = re.compile(r",(?<=\d,)\d")  # a leading literal is found much faster
 _LASTING_WORD = re.compile(r"[A-Za-z]{4}\S*")
+_QUESTION_WORD = re.compile(r"[\w']+")
 _BREAK = re.compile(r"[\W_]")
 _LOOSE_PERIOD = re.compile(r"\.(?!\d)")
 # The official script passes re.UNICODE, which is 32, where a count belongs.
@@ -58,6 +59,10 @@ def fewest_words(text: str) -> int:
 def most_words(text: str) -> int:
     """No normalizer makes more: none cuts between letters or digits."""
     return 1 if text.isalnum() else 1 + len(_BREAK.findall(text))
+
+
+def split_question(text: str) -> list[str]:
+    return _QUESTION_WORD.findall(text.lower())
 
 
 def untouched(text: str) -> str:

@@ -17,7 +17,7 @@ from vqabench.data.records import column_key
 from vqabench.errors import UsageError, counted, require_choice
 from vqabench.scoring.benchmark import Benchmark, Origin
 from vqabench.scoring.humans import METRICS, Answers, HumanAnswers, credit
-from vqabench.scoring.normalize import full
+from vqabench.scoring.normalize import full, split_question
 from vqabench.scoring.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 from vqabench.scoring.result import Measure, Metric, Result, Settings
 
@@ -25,7 +25,6 @@ TYPE_LABELS = {"yes/no": "Yes/No", "number": "Number", "other": "Other"}
 Judge = Callable[[str], dict[str, Floats]]
 NOTABLE_POINTS = 0.1
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
-_WORD = re.compile(r"[\w']+")
 _OPENERS = frozenset(
     ("what", "how", "is", "are", "does", "do", "where", "which", "who", "why", "can", "was", "has")
 )
@@ -72,7 +71,7 @@ def _answer_type(answer: str) -> str:
 
 
 def _opening_words(question: str) -> str:
-    return " ".join(_WORD.findall(question[:200].lower())[:2])
+    return " ".join(split_question(question[:200])[:2])
 
 
 class VqaBenchmark(Benchmark):

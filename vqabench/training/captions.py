@@ -23,10 +23,6 @@ class Captions(Benchmark):
     item_noun = "caption"
     metrics: ClassVar = {}
 
-    @property
-    def has_truth(self) -> bool:
-        return True
-
     def item_values(self, *_: object) -> NoReturn:
         raise UsageError("Captions are for pretraining, and can't be scored.")
 

@@ -43,7 +43,7 @@ def fit_run(
         info.feature_source, info.feature_width = store.source, store.width
         info.features = store.name if options.features else None
     info.inputs = sources.digest_of_inputs(filter(None, (train, test)), store)
-    if earlier and earlier.inputs not in (None, info.inputs):
+    if earlier and earlier.inputs != info.inputs:
         raise UsageError(
             f"{folder} was started with other features or question text. "
             "Resume it with the same, or choose another --out."

@@ -10,7 +10,7 @@ def skips_padding(tensor: Tensor) -> bool:
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, four decisions come from each random word: five times as fast as PyTorch's own."""
+    """On a CPU, four decisions come from each random word, since drawing is the slow part."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.is_cuda or not (self.training and self.p):
@@ -43,8 +43,8 @@ class RealPositions:
         return full.view(*self.mask.shape, *rows.shape[1:])
 
 
-def masked_softmax(scores: Tensor, mask: Tensor, dim: int = -1) -> Tensor:
-    return scores.float().masked_fill(~mask, -torch.inf).softmax(dim)
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    return scores.float().masked_fill(~mask, -torch.inf).softmax(-1)
 
 
 def weighted_sum(weights: Tensor, values: Tensor) -> Tensor:

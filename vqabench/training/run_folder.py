@@ -20,7 +20,7 @@ from vqabench.data.run_files import (
 from vqabench.data.source import read_content
 from vqabench.errors import UsageError
 from vqabench.report.formats import write_table
-from vqabench.storage import atomic_folder, reporting_write_errors, write_file
+from vqabench.storage import atomic_folder, refuse_occupied, reporting_write_errors, write_file
 from vqabench.training.vocabulary import Vocabulary
 
 RUNS = Path("runs")
@@ -55,8 +55,7 @@ def refuse_taken(folder: Path) -> None:
         raise UsageError(
             f"{folder} holds a run. Continue it with --resume, or choose another --out."
         )
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} exists and is not empty. Choose another --out.")
+    refuse_occupied(folder)
 
 
 def create(folder: Path, info: RunInfo, files: Mapping[str, bytes]) -> None:

@@ -15,7 +15,7 @@ from vqabench.data.run_files import (
     read_run_info,
 )
 from vqabench.errors import UsageError, VqabenchError, counted, require_choice
-from vqabench.launch import refuse_torchrun
+from vqabench.launch import is_first_process, refuse_torchrun
 from vqabench.progress import note
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark
@@ -87,12 +87,7 @@ def check_data(models: list[str], in_domain: Benchmark | None, **options: Any) -
     if in_domain is not None:
         if in_domain.annotations.task != task:
             raise UsageError(f"{in_domain.name} and {test.name} are for different tasks.")
-        if (
-            sources.also_in(
-                in_domain, train_split, sources.items_to_learn(train_split, None)
-            ).mean()
-            > 0.5
-        ):
+        if sources.seen_in_training(in_domain, train_split).mean() > 0.5:
             raise UsageError(
                 f"{in_domain.name} is training data. --in-domain needs a held-out split."
             )
@@ -129,20 +124,17 @@ def predict(
     if benchmark is not None and info.train:
         with suppress(VqabenchError):  # the training split may be gone by now
             learned = loading.load_recorded(info.train, run)
-            if seen := int(
-                sources.also_in(test, learned, sources.items_to_learn(learned, None)).sum()
-            ):
+            if seen := int(sources.seen_in_training(test, learned).sum()):
                 note(f"{counted(seen, test.item_noun)} of {test.name} are in the training split.")
-    is_writer = True
     if entry_of(info.model).is_trained:
         require_training_extra()
         from vqabench.training.trained import predict_run
 
-        records, is_writer = predict_run(folder, test, features, missing, device)
+        records = predict_run(folder, test, features, missing, device)
     else:
         assert info.train
         records = _untrained_records(info, loading.load_recorded(info.train, run), test)
-    if out is not None and is_writer:
+    if out is not None and is_first_process():
         run_folder.write_predictions(Path(out), records)
     return records
 

@@ -16,11 +16,11 @@ from vqabench.priors.distributions import pair_codes
 from vqabench.progress import note
 from vqabench.scoring import loading
 from vqabench.scoring.benchmark import Benchmark
+from vqabench.scoring.normalize import split_question
 from vqabench.storage import PathLike
 from vqabench.training.captions import BUILT_IN_CAPTIONS, load_captions
 from vqabench.training.catalogue import CAPTIONS, Entry
 from vqabench.training.options import TrainOptions
-from vqabench.training.vocabulary import split_question
 
 _BUILT_IN_PAIRS = {
     "vqa": ("shapes-train", "shapes-test"),
@@ -118,6 +118,10 @@ def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
         shared = counted(int(is_shared.sum()), train.item_noun)
         note(f"Left {shared} of {train.name} out of training, since {test.name} has them too.")
     return usable & ~is_shared
+
+
+def seen_in_training(benchmark: Benchmark, train: Benchmark) -> Mask:
+    return also_in(benchmark, train, items_to_learn(train, None))
 
 
 def load_features(features: PathLike | None, benchmark: Benchmark) -> FeatureStore:

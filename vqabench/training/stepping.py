@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from vqabench.data.columns import Floats, Ints
 from vqabench.devices import World, keep_freed_memory, mixed_precision
 from vqabench.errors import VqabenchError
+from vqabench.training.checkpoints import Tensors
 from vqabench.training.feeding import Feeder
 from vqabench.training.model import Model
 from vqabench.training.recipes import Training
 
-Tensors = dict[str, Tensor]
 _EAGER_RUNS_BEFORE_CAPTURE = 3
 
 

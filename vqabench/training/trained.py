@@ -11,7 +11,7 @@ from vqabench.data.columns import Ints, Mask
 from vqabench.data.run_files import RunInfo, read_run_info
 from vqabench.devices import World, join_world
 from vqabench.errors import FileError, MatchError
-from vqabench.features.importing import IMPORTED
+from vqabench.features.importing import kind_of_source
 from vqabench.features.store import FeatureStore
 from vqabench.scoring.benchmark import Benchmark
 from vqabench.storage import PathLike
@@ -40,10 +40,8 @@ def finished_weights(folder: Path) -> checkpoints.Tensors:
 
 
 def refuse_other_features(run: object, info: RunInfo, store: FeatureStore) -> None:
-    sources_ = {
-        IMPORTED if s.startswith(IMPORTED) else s for s in (store.source, info.feature_source or "")
-    }
-    if store.width != info.feature_width or len(sources_) > 1:
+    same_kind = kind_of_source(store.source) == kind_of_source(info.feature_source or "")
+    if store.width != info.feature_width or not same_kind:
         raise MatchError(
             f"{run} learned from features {info.feature_width} wide ({info.feature_source}), and "
             f"those of {store.name} are {store.width} wide ({store.source}). Use the same kind."
@@ -110,12 +108,11 @@ class Learner:
 
 def predict_run(
     folder: Path, test: Benchmark, features: PathLike | None, missing: str, device: str | None
-) -> tuple[list[dict[str, Any]], bool]:
-    """The records, and whether this is the process that should write them."""
+) -> list[dict[str, Any]]:
     world = join_world(device)
     learner, info, store = Learner.load(folder, world), read_run_info(folder), None
     if learner.sees_images:
         store = sources.load_features(features or info.features, test)
         refuse_other_features(folder, info, store)
     split = Split.of(test, sources.items_to_answer(test), store, missing)
-    return learner.records(split, store), world.leads
+    return learner.records(split, store)

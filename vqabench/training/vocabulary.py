@@ -1,6 +1,5 @@
 """Words and answers as numbers."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
@@ -9,16 +8,12 @@ import msgspec
 import numpy as np
 
 from vqabench.data.columns import Column, Ints, index_of
+from vqabench.scoring.normalize import split_question
 
 PAD, UNKNOWN, START, END = range(4)
 SPECIAL_WORDS = ("<pad>", "<unknown>", "<start>", "<end>")
-_WORD = re.compile(r"[\w']+")
 
 Splitter = Callable[[str], list[str]]
-
-
-def split_question(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
 
 
 class Vocabulary(msgspec.Struct):
