@@ -9,7 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from vqabench.data.dialog_files import OPTIONS
+from vqabench.tasks.dialog import OPTIONS
 from vqabench.training.dialog_examples import DialogExamples
 from vqabench.training.layers import masked_softmax, signed_root
 from vqabench.training.model import Batch, Model, RegionForm, Sizes, cross_entropy

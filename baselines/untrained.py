@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from vqabench.data.columns import Column
+from vqabench.io.columns import Column
 from vqabench.priors.distributions import SplitPair
-from vqabench.scoring.vqa import VqaBenchmark
+from vqabench.tasks.vqa import VqaBenchmark
 
 
 def answer_random(train: VqaBenchmark, test: VqaBenchmark, seed: int) -> Column:
     """Drawn from the training answers' frequencies."""
-    answers = train.humans.most_common.sorted()
+    answers = train.task.humans.most_common.sorted()
     drawn = np.random.default_rng(seed).choice(np.sort(answers.codes), len(test))
     return Column(drawn[np.argsort(test.annotations.id_order())], answers.labels)
 
 
 def answer_majority(train: VqaBenchmark, test: VqaBenchmark, seed: int) -> Column:
-    answers = train.humans.most_common.sorted()
+    answers = train.task.humans.most_common.sorted()
     return Column(np.full(len(test), np.bincount(answers.codes).argmax()), answers.labels)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vqabench.data.shapes.drawing import draw
-from vqabench.data.shapes.questions import vqa_records
-from vqabench.data.shapes.scenes import scenes
+from vqabench.shapes.drawing import draw
+from vqabench.shapes.questions import vqa_records
+from vqabench.shapes.scenes import scenes
 
 QUESTIONS_PER_IMAGE = (3, 3, 3, 3, 3, 4, 4, 5, 6, 7, 9, 14)
 XLSX_ROWS = 1_000_000

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from vqabench.errors import UsageError, listed
+from vqabench.evaluation.result import Result, mean_and_spread
+from vqabench.evaluation.scoring import distinct, on_shared_items, pooled
 from vqabench.report.document import FORMATS, Cell, Document, Renderable, Table, interval, number
-from vqabench.scoring.evaluation import distinct, on_shared_items, pooled
-from vqabench.scoring.result import Result, mean_and_spread
 
 from .page import render_board
 from .quoted import Published, QuotedRow, published_beside, published_for_name

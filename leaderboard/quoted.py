@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from vqabench.data.columns import image_key
-from vqabench.data.records import column_key
 from vqabench.errors import UsageError
-from vqabench.scoring.result import Result
-from vqabench.scoring.vqa import VqaResult
+from vqabench.evaluation.result import Result
+from vqabench.io.columns import image_key
+from vqabench.io.records import column_key
+from vqabench.tasks.vqa import VqaResult
 
 
 class QuotedRow(msgspec.Struct, forbid_unknown_fields=True):

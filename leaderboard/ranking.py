@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vqabench.scoring.result import Result
+from vqabench.evaluation.result import Result
 from vqabench.stats.inference import ALPHA, holm
 from vqabench.stats.scores import MIN_IMAGES
 from vqabench.stats.t_test import pairwise_p_values

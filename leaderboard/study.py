@@ -5,20 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vqabench.data.layouts import TASK_NAMES
-from vqabench.data.run_files import PREDICTIONS, read_run_info
+from vqabench.catalog import loading
+from vqabench.catalog.run_files import PREDICTIONS, read_run_info
 from vqabench.errors import UsageError, listed
+from vqabench.evaluation.comparison import compare
+from vqabench.evaluation.result import Result, mean_and_spread
+from vqabench.evaluation.scoring import score_runs
+from vqabench.io.storage import PathLike, write_file
 from vqabench.launch import refuse_torchrun
+from vqabench.layouts.recognition import TASK_NAMES
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
 from vqabench.report.document import Cell, Document, Table, interval, number, p_value
 from vqabench.report.formats import latex, markdown
-from vqabench.scoring import loading
-from vqabench.scoring.comparison import compare
-from vqabench.scoring.evaluation import score_runs
-from vqabench.scoring.result import Result, mean_and_spread
 from vqabench.stats.inference import holm
-from vqabench.storage import PathLike, write_file
 from vqabench.training.catalogue import ABLATIONS, REFERENCE, ablation_name, entry_of
 from vqabench.training.runs import check_data, predict, train
 

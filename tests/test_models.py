@@ -118,7 +118,7 @@ def test_only_open_questions_draw_their_target_from_the_humans():
     drawn = [feeder.host_tensors(units, np.full(300, (n + 0.5) / 10))["answer"] for n in range(10)]
     assert all(((answer == END).sum(dim=1) == 1).all() for answer in drawn)
     texts = np.array([feeder.examples.answers_of(answer.numpy()) for answer in drawn]).T
-    spoken = np.reshape(bench.humans.answers.spoken.tolist(), (-1, 10))
+    spoken = np.reshape(bench.humans.answers.standard.tolist(), (-1, 10))
     for unit in units:
         is_open = bench.answer_types[unit] == "other"
         assert texts[unit].tolist() == (

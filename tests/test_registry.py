@@ -10,8 +10,8 @@ import pytest
 from helpers import answers, as_json, questions, refusal, run, write
 
 import vqabench
-from vqabench.data import cache
-from vqabench.data.downloads import DOWNLOADS, Download, Remote
+from vqabench.catalog import cache
+from vqabench.catalog.downloads import DOWNLOADS, Download, Remote
 
 pytestmark = pytest.mark.usefixtures("home")
 RECORDS = questions()

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vqabench
-from vqabench.scoring.normalize import clean, fewest_words, full, most_words, punctuation, words
-from vqabench.scoring.protocols import PROTOCOLS
+from vqabench.answers.normalize import clean, fewest_words, full, most_words, punctuation, words
+from vqabench.answers.protocols import PROTOCOLS
 
 CASES = list(
     map(json.loads, (ROOT / "tests/data/scoring-cases.jsonl").read_text("utf-8").splitlines())

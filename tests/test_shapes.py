@@ -5,10 +5,10 @@ import pytest
 from helpers import as_json
 
 import vqabench
-from vqabench.data.shapes.catalogue import BUILT_IN
-from vqabench.data.shapes.drawing import draw
-from vqabench.data.shapes.regions import describe
-from vqabench.data.shapes.scenes import PLACES, scenes
+from vqabench.shapes.catalogue import BUILT_IN
+from vqabench.shapes.drawing import draw
+from vqabench.shapes.regions import describe
+from vqabench.shapes.scenes import PLACES, scenes
 
 # Stored runs record these, so the built-in sets must never change under their names.
 DIGESTS = {

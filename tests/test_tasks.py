@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vqabench
-from vqabench.scoring.dialog import ndcg
-from vqabench.scoring.refexp import iou
+from vqabench.metrics.boxes import iou
+from vqabench.metrics.dialog import ndcg
 
 BOXES = [{"image": n, "sent": "it", "bbox": [0, 0, 10, 10]} for n in range(3)]
 IN_ORDER = list(range(1, 101))

@@ -9,7 +9,7 @@ from toy_data import training_batch, uneven_store, untrained, write_job
 from vqabench.baselines.vl_bert import ForPretraining
 
 import vqabench
-from vqabench.data.shapes import descriptions
+from vqabench.shapes import descriptions
 from vqabench.training.captions import load_captions
 from vqabench.training.examples import Request
 from vqabench.training.masked_examples import MaskedExamples

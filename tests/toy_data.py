@@ -8,10 +8,10 @@ import torch
 from helpers import write
 
 import vqabench
-from vqabench.data.shapes.questions import vqa_records
 from vqabench.devices import World
 from vqabench.features.built_in import shapes_store
 from vqabench.features.store import FeatureStore
+from vqabench.shapes.questions import vqa_records
 from vqabench.training.catalogue import entry_of
 from vqabench.training.starting import sizes_of
 from vqabench.training.trained import Learner, Split

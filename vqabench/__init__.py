@@ -1,39 +1,45 @@
 """Score, compare and explain visual question answering models."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from vqabench.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from vqabench.catalog.loading import load_benchmark as load_benchmark
+    from vqabench.core.benchmark import Benchmark as Benchmark
     from vqabench.diagnosis.error_report import write_report as write_report
     from vqabench.diagnosis.explanation import explain as explain
     from vqabench.errors import VqabenchError as VqabenchError
+    from vqabench.evaluation.comparison import Comparison as Comparison
+    from vqabench.evaluation.comparison import compare as compare
+    from vqabench.evaluation.result import Result as Result
+    from vqabench.evaluation.scoring import score as score
+    from vqabench.evaluation.submission import export as export
     from vqabench.features.extraction import extract_features as extract_features
     from vqabench.features.importing import import_features as import_features
     from vqabench.priors.analysis import analyze_priors as analyze_priors
     from vqabench.priors.resplitting import resplit as resplit
-    from vqabench.scoring.benchmark import Benchmark as Benchmark
-    from vqabench.scoring.comparison import Comparison as Comparison
-    from vqabench.scoring.comparison import compare as compare
-    from vqabench.scoring.evaluation import score as score
-    from vqabench.scoring.loading import load_benchmark as load_benchmark
-    from vqabench.scoring.result import Result as Result
-    from vqabench.scoring.submission import export as export
-    from vqabench.scoring.vqa import accuracy as accuracy
+    from vqabench.tasks.vqa import accuracy as accuracy
     from vqabench.training.asking import ask as ask
     from vqabench.training.runs import predict as predict
     from vqabench.training.runs import train as train
 
+# In a checkout, three subpackages lie beside this folder; a wheel has them inside it.
+_CHECKOUT = os.path.dirname(__path__[0])  # noqa: PTH120, since importing pathlib would slow --help
+if not os.path.isdir(f"{__path__[0]}/reference_model"):  # noqa: PTH112
+    __path__.append(_CHECKOUT)
+
 # Loaded on first use, so that importing the package and `--help` cost nothing.
 _HOMES = {
-    "Benchmark": "scoring.benchmark",
-    "Comparison": "scoring.comparison",
-    "Result": "scoring.result",
+    "Benchmark": "core.benchmark",
+    "Comparison": "evaluation.comparison",
+    "Result": "evaluation.result",
     "VqabenchError": "errors",
-    "accuracy": "scoring.vqa",
+    "accuracy": "tasks.vqa",
     "analyze_priors": "priors.analysis",
-    "compare": "scoring.comparison",
+    "compare": "evaluation.comparison",
     "ask": "training.asking",
     "explain": "diagnosis.explanation",
     "extract_features": "features.extraction",
@@ -42,10 +48,10 @@ _HOMES = {
     "rank": "leaderboard.board",
     "reproduce": "leaderboard.study",
     "train": "training.runs",
-    "export": "scoring.submission",
-    "load_benchmark": "scoring.loading",
+    "export": "evaluation.submission",
+    "load_benchmark": "catalog.loading",
     "resplit": "priors.resplitting",
-    "score": "scoring.evaluation",
+    "score": "evaluation.scoring",
     "write_report": "diagnosis.error_report",
 }
 __all__ = ["__version__", *_HOMES]

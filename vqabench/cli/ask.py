@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 from vqabench.cli import options, training_options
+from vqabench.evaluation.protection import protect_inputs
 from vqabench.progress import note, printable
 from vqabench.report.plots import require_plot_suffix
-from vqabench.scoring.protection import protect_inputs
 from vqabench.training.catalogue import require_training_extra
 
 

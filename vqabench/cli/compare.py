@@ -5,7 +5,7 @@ import click
 
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
-from vqabench.scoring.comparison import compare
+from vqabench.evaluation.comparison import compare
 from vqabench.stats.inference import COMPARE_RESAMPLES
 
 

@@ -2,11 +2,10 @@ from pathlib import Path
 
 import click
 
+from vqabench.catalog import registration, registry
 from vqabench.cli import options
-from vqabench.data import registry
 from vqabench.progress import note
 from vqabench.report.terminal import show
-from vqabench.scoring import registration
 
 
 @click.group("data")

@@ -6,8 +6,8 @@ import click
 from vqabench.cli import options
 from vqabench.cli.output import emit
 from vqabench.diagnosis.explanation import explain
-from vqabench.scoring.evaluation import score
-from vqabench.scoring.protection import protect_inputs
+from vqabench.evaluation.protection import protect_inputs
+from vqabench.evaluation.scoring import score
 
 
 @click.command("explain")

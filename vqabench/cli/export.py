@@ -4,8 +4,8 @@ import click
 
 from vqabench.cli import options
 from vqabench.errors import counted
+from vqabench.evaluation.submission import export
 from vqabench.progress import note
-from vqabench.scoring.submission import export
 
 
 @click.command("export")

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import click
 
-from vqabench.data.refexp_files import BOX_FORMATS
+from vqabench.answers.protocols import PROTOCOLS
+from vqabench.core.benchmark import MISSING_POLICIES
 from vqabench.report.document import FORMATS
-from vqabench.scoring.benchmark import MISSING_POLICIES
-from vqabench.scoring.protocols import PROTOCOLS
+from vqabench.tasks.boxes import BOX_FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, dir_okay=False, readable=False)

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from vqabench.errors import UsageError
+from vqabench.evaluation.protection import protect_inputs
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.scoring import score_runs
+from vqabench.io.storage import write_file
 from vqabench.progress import note, printable
 from vqabench.report.document import Renderable
-from vqabench.scoring.evaluation import score_runs
-from vqabench.scoring.protection import protect_inputs
-from vqabench.scoring.result import Result
-from vqabench.storage import write_file
 
 _FORMAT_OF_SUFFIX = {
     ".json": "json",

@@ -3,14 +3,14 @@ from typing import Any
 
 import click
 
+from vqabench.catalog.loading import load_benchmark, load_train_split
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
 from vqabench.errors import MatchError, UsageError
+from vqabench.evaluation.protection import protect_inputs
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
 from vqabench.report.plots import require_plot_suffix
-from vqabench.scoring.loading import load_benchmark, load_train_split
-from vqabench.scoring.protection import protect_inputs
 from vqabench.stats.inference import SCORE_RESAMPLES
 
 

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
+from vqabench.catalog.loading import load_train_split
 from vqabench.cli import options
 from vqabench.cli.output import score_with_notes
 from vqabench.diagnosis.error_report import EXAMPLES, write_report
 from vqabench.progress import note
-from vqabench.scoring.loading import load_train_split
 from vqabench.stats.inference import SCORE_RESAMPLES
 
 

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
+from vqabench.catalog.loading import load_benchmark
 from vqabench.cli import options
 from vqabench.cli.output import emit
 from vqabench.errors import UsageError
 from vqabench.priors.resplitting import resplit
-from vqabench.scoring.loading import load_benchmark
 
 
 @click.command("resplit")

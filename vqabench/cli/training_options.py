@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
+from vqabench.catalog import loading
+from vqabench.catalog.run_files import read_run_info
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
-from vqabench.data.run_files import read_run_info
 from vqabench.launch import is_first_process
 from vqabench.progress import note
-from vqabench.scoring import loading
 from vqabench.training.runs import train
 
 

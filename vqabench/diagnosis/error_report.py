@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data.columns import Column
+from vqabench.catalog.loading import load_train_split
+from vqabench.core.benchmark import Benchmark
 from vqabench.diagnosis.examples import Photos, cut, sample_examples
 from vqabench.errors import MatchError, UsageError, listed
+from vqabench.evaluation.comparison import compare
+from vqabench.evaluation.protection import protect_inputs
+from vqabench.evaluation.result import mean_and_spread
+from vqabench.evaluation.scoring import vqa_results
 from vqabench.features.photos import photos_in
+from vqabench.io.columns import Column
+from vqabench.io.storage import PathLike, write_file
 from vqabench.priors.analysis import analyze_priors
 from vqabench.priors.distributions import Counts
 from vqabench.report.document import Table, interval, number
 from vqabench.report.pages import render_page
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.comparison import compare
-from vqabench.scoring.evaluation import vqa_results
-from vqabench.scoring.loading import load_train_split
-from vqabench.scoring.protection import protect_inputs
-from vqabench.scoring.result import mean_and_spread
-from vqabench.scoring.vqa import VqaBenchmark, VqaResult
-from vqabench.storage import PathLike, write_file
+from vqabench.tasks.vqa import VqaBenchmark, VqaResult
 
 EXAMPLES = 3_000
 _TYPES_SHOWN, _CONFUSIONS_SHOWN = 100, 15
@@ -84,8 +84,10 @@ def write_report(
 
 
 def _types_of(benchmark: VqaBenchmark) -> Column:
-    has_types = benchmark.labelled_types is not None or benchmark.column("question") is not None
-    return benchmark.question_types() if has_types else benchmark.answer_types
+    has_types = (
+        benchmark.task.labelled_types is not None or benchmark.column("question") is not None
+    )
+    return benchmark.task.question_types() if has_types else benchmark.task.answer_types
 
 
 def _score_table(results: Sequence[VqaResult]) -> Table:
@@ -122,8 +124,8 @@ def _type_table(results: Sequence[VqaResult], types: Column) -> Table:
 def _confusions(result: VqaResult) -> Table:
     """The commonest pairs of human answer and prediction among the questions with no credit."""
     wrong = np.flatnonzero(result.scores[0] == 0)
-    truth = result.benchmark.humans.most_common.take(result.rows[wrong]).sorted()
-    given = result.answers[0].spoken.take(wrong).sorted()
+    truth = result.benchmark.task.humans.most_common.take(result.rows[wrong]).sorted()
+    given = result.answers[0].standard.take(wrong).sorted()
     pairs = Counts.of(truth.codes, given.codes, len(truth.labels))
     top = np.argsort(-pairs.counts, kind="stable")[:_CONFUSIONS_SHOWN]
     rows = [

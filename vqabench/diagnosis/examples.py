@@ -12,12 +12,12 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image
 
-from vqabench.data.columns import Column, Ints, Mask, image_key
-from vqabench.data.shapes.drawing import picture_of
 from vqabench.errors import FileError
 from vqabench.features.photos import open_photo
+from vqabench.io.columns import Column, Ints, Mask, image_key
 from vqabench.progress import progress
-from vqabench.scoring.vqa import VqaResult
+from vqabench.shapes.drawing import picture_of
+from vqabench.tasks.vqa import VqaResult
 
 _TEXT_CHARACTERS = 300
 _PHOTO_SIDE, _PHOTO_BYTES = 256, 8 * 2**20
@@ -73,13 +73,13 @@ def sample_examples(
     examples, size = [], 0
     with progress("Collecting examples", len(order)) as advance:
         for item, row in zip(order.tolist(), first.rows[order].tolist(), strict=True):
-            humans = [cut(answer) for answer in benchmark.humans.of_question(row)]
+            humans = [cut(answer) for answer in benchmark.task.humans.of_question(row)]
             example = {
                 "id": cut(str(benchmark.ids[row])),
                 "image": images[row] if images else "",
                 "question": cut(text[row]) if text else "",
                 "type": cut(types[row]),
-                "answerType": cut(benchmark.answer_types[row]),
+                "answerType": cut(benchmark.task.answer_types[row]),
                 "humans": Counter(humans).most_common(),
                 "answers": [cut(result.answers[0].raw[item]) for result in results],
                 "scores": [round(float(result.scores[0, item]), 3) for result in results],

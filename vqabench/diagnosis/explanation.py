@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data.columns import Column, as_id, as_ids, locate
+from vqabench.answers.humans import METRICS, NO_RULE, Answers, HumanAnswers, credit
+from vqabench.answers.protocols import PROTOCOLS
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, UsageError
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.scoring import score
+from vqabench.io.columns import Column, as_id, as_ids, locate
+from vqabench.io.storage import PathLike
 from vqabench.report.document import Cell, Document, Renderable, Table
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.evaluation import score
-from vqabench.scoring.humans import METRICS, NO_RULE, Answers, HumanAnswers, credit
-from vqabench.scoring.protocols import PROTOCOLS
-from vqabench.scoring.result import Result
-from vqabench.scoring.vqa import require_vqa_result
-from vqabench.storage import PathLike
+from vqabench.tasks.vqa import require_vqa_result
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def explain(
     item = int(locate(np.array([row]), result.rows)[0])
     if item < 0 or not result.outputs[0].answered[item]:
         raise MatchError(f"{result.name} has no prediction for question {key}.")
-    prediction, humans = result.answers[0].raw[item], source.humans.of_question(row)
+    prediction, humans = result.answers[0].raw[item], source.task.humans.of_question(row)
     text, images = source.column("question"), source.column("image_id")
     return Explanation(
         f"{result.name} on {source.title}",

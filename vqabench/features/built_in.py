@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from vqabench.data.annotations import Annotations
-from vqabench.data.cache import cached
-from vqabench.data.shapes.drawing import draw
-from vqabench.data.shapes.regions import describe
-from vqabench.data.shapes.scenes import CANVAS, PLACES, SCENE_COUNTS, SHAPES, Scene, scenes
+from vqabench.catalog.cache import cached
+from vqabench.core.annotations import Annotations
 from vqabench.features.store import FeatureStore, Picture
 from vqabench.progress import progress
+from vqabench.shapes.drawing import draw
+from vqabench.shapes.regions import describe
+from vqabench.shapes.scenes import CANVAS, PLACES, SCENE_COUNTS, SHAPES, Scene, scenes
 
 # Trained runs depend on these features: a change to them needs a new name here.
 SOURCE = "shapes 1"

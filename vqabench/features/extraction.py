@@ -16,8 +16,8 @@ from vqabench.features.photos import open_photo, photos_in
 from vqabench.features.store import FeatureStore, Picture, open_store
 from vqabench.features.writing import Spool, refuse_existing
 from vqabench.hub import load_pretrained
+from vqabench.io.storage import PathLike
 from vqabench.progress import note, progress
-from vqabench.storage import PathLike
 
 _PIXELS_PER_BATCH = {"cpu": 8 * 224**2, "cuda": 128 * 224**2}
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}

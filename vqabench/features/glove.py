@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from vqabench.data.columns import Floats
-from vqabench.data.downloads import Remote
-from vqabench.data.source import data_members, open_zip, reporting_read_errors
+from vqabench.catalog.downloads import Remote
 from vqabench.errors import FileError
+from vqabench.io.columns import Floats
+from vqabench.io.source import data_members, open_zip, reporting_read_errors
 
 DOWNLOAD, NONE = "download", "none"
 GLOVE_6B = Remote("https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip")

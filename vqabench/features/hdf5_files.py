@@ -7,13 +7,13 @@ from typing import Any
 import h5py
 import numpy as np
 
-from vqabench.data.columns import as_id
-from vqabench.data.pickles import load_plain_pickle
-from vqabench.data.records import refuse_large_table
-from vqabench.data.source import read_content
 from vqabench.errors import FileError, a_few
 from vqabench.features.store import Picture, is_store, open_store
 from vqabench.features.writing import refuse_large_regions
+from vqabench.io.columns import as_id
+from vqabench.io.pickles import load_plain_pickle
+from vqabench.io.records import refuse_large_table
+from vqabench.io.source import read_content
 
 
 def index_name(path: Path) -> str:

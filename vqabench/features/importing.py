@@ -10,7 +10,13 @@ from zipfile import BadZipFile
 import h5py
 
 from vqabench import limits
-from vqabench.data.source import (
+from vqabench.errors import FileError, MatchError, a_few, listed
+from vqabench.features import hdf5_files
+from vqabench.features.numpy_files import read_numpy
+from vqabench.features.store import FeatureStore, Picture, is_store, open_store
+from vqabench.features.tsv_files import read_tsv
+from vqabench.features.writing import Spool, refuse_existing
+from vqabench.io.source import (
     GZIP_MAGIC,
     ZIP_MAGIC,
     data_members,
@@ -18,14 +24,8 @@ from vqabench.data.source import (
     refuse_past,
     reporting_read_errors,
 )
-from vqabench.errors import FileError, MatchError, a_few, listed
-from vqabench.features import hdf5_files
-from vqabench.features.numpy_files import read_numpy
-from vqabench.features.store import FeatureStore, Picture, is_store, open_store
-from vqabench.features.tsv_files import read_tsv
-from vqabench.features.writing import Spool, refuse_existing
+from vqabench.io.storage import PathLike, hidden_sibling, refuse_overwriting
 from vqabench.progress import progress
-from vqabench.storage import PathLike, hidden_sibling, refuse_overwriting
 
 IMPORTED = "imported"
 _NUMPY_SUFFIXES = (".npy", ".npz")

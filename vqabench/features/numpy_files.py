@@ -8,9 +8,9 @@ from typing import IO
 import numpy as np
 
 from vqabench import limits
-from vqabench.data.source import refuse_past
 from vqabench.errors import FileError
 from vqabench.features.store import Picture
+from vqabench.io.source import refuse_past
 
 
 @contextmanager

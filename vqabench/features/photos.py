@@ -4,9 +4,9 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from vqabench.data.columns import IMAGE_SUFFIXES, image_key
-from vqabench.data.source import reporting_read_errors
 from vqabench.errors import FileError
+from vqabench.io.columns import IMAGE_SUFFIXES, image_key
+from vqabench.io.source import reporting_read_errors
 
 
 def photos_in(folder: Path) -> dict[str, Path]:

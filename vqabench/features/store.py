@@ -9,10 +9,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.data.columns import Column, Floats, Ints, image_key, index_of, look_up
-from vqabench.data.source import reporting_read_errors
 from vqabench.errors import FileError
-from vqabench.storage import PathLike
+from vqabench.io.columns import Column, Floats, Ints, image_key, index_of, look_up
+from vqabench.io.source import reporting_read_errors
+from vqabench.io.storage import PathLike
 
 FORMAT_VERSION = 1
 NO_LABEL = -1

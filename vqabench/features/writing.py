@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqabench import limits
-from vqabench.data.columns import image_key
 from vqabench.errors import FileError
 from vqabench.features.store import FORMAT_VERSION, Picture, boxes_of, labels_of
+from vqabench.io.columns import image_key
+from vqabench.io.storage import atomic_file, reporting_write_errors
 from vqabench.progress import progress
-from vqabench.storage import atomic_file, reporting_write_errors
 
 _PENDING_BYTES, _COPY_BYTES = 2**20, 2**25
 _INDEX = "index.jsonl"

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data.columns import Column, Floats
-from vqabench.data.run import Run
+from vqabench.catalog.loading import load_benchmark, load_train_split
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import Run
 from vqabench.errors import MatchError, UsageError, listed
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.scoring import vqa_results
+from vqabench.io.columns import Column, Floats
+from vqabench.io.storage import PathLike
 from vqabench.priors.distributions import Counts, SplitPair, divergences
 from vqabench.priors.readings import Gap, RunReading, read_run
 from vqabench.report.document import Document, Renderable, Table, interval, number
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.evaluation import vqa_results
-from vqabench.scoring.loading import load_benchmark, load_train_split
-from vqabench.scoring.result import Result
-from vqabench.scoring.vqa import VqaBenchmark, require_vqa, require_vqa_result
 from vqabench.stats.inference import Estimate
-from vqabench.storage import PathLike
+from vqabench.tasks.vqa import VqaBenchmark, require_vqa, require_vqa_result
 
 _TYPES_SHOWN, _ANSWERS_LISTED = 12, 10
 _STRATEGIES = {

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from vqabench.data.columns import Column, Ints, Mask
+from vqabench.io.columns import Column, Ints, Mask
 
 _MOST_LOST = 0.04  # of the test set's word occurrences
 

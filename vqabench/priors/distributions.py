@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from vqabench.data.columns import Column, Floats, Ints, locate
-from vqabench.scoring.vqa import VqaBenchmark
+from vqabench.io.columns import Column, Floats, Ints, locate
+from vqabench.tasks.vqa import VqaBenchmark
 
 _TYPE_STRIDE = 2**32
 _STRAY_SHARE = 0.02
@@ -80,10 +80,10 @@ def divergences(one: Counts, other: Counts) -> Floats:
 
 def shared_types(*splits: VqaBenchmark) -> list[Column]:
     """The annotated types if all splits have them, and otherwise everyone's opening words."""
-    labelled = [split.labelled_types for split in splits]
+    labelled = [split.task.labelled_types for split in splits]
     if all(types is not None for types in labelled):
         return [types for types in labelled if types is not None]
-    return [split.opening_words for split in splits]
+    return [split.task.opening_words for split in splits]
 
 
 class SplitPair:
@@ -93,7 +93,9 @@ class SplitPair:
         types = shared_types(train, test)
         self.type_names = sorted({name for column in types for name in column.labels})
         self.train_types, self.test_types = (column.codes_in(self.type_names) for column in types)
-        answers = [split.humans.most_common.sorted() for split in (train, test) if split.has_truth]
+        answers = [
+            split.task.humans.most_common.sorted() for split in (train, test) if split.has_truth
+        ]
         self.answer_names = sorted({name for column in answers for name in column.labels})
         self._answers = [column.codes_in(self.answer_names) for column in answers]
         self.train = Counts.of(self.train_types, self._answers[0], len(self.type_names))

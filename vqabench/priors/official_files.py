@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from vqabench.data.columns import Column, Ints, json_id, ragged_positions
-from vqabench.scoring.vqa import VqaBenchmark
+from vqabench.io.columns import Column, Ints, json_id, ragged_positions
+from vqabench.tasks.vqa import VqaBenchmark
 
 _ROWS_AT_A_TIME = 20_000
 
@@ -21,9 +21,9 @@ class _HumanAnswer(msgspec.Struct, gc=False):
 def write_split(folder: Path, split: str, pool: VqaBenchmark, rows: Ints, seed: int) -> None:
     columns = dict(pool.annotations.columns)
     text = columns.pop("question")
-    columns.setdefault("multiple_choice_answer", pool.humans.most_common)
+    columns.setdefault("multiple_choice_answer", pool.task.humans.most_common)
     if "" in columns["multiple_choice_answer"].labels:
-        columns["multiple_choice_answer"] = pool.humans.most_common
+        columns["multiple_choice_answer"] = pool.task.humans.most_common
     images = {"image_id": columns["image_id"]} if "image_id" in columns else {}
     origin = "synthetic data" if pool.origin.synthetic else "its source benchmarks"
     head = {
@@ -47,8 +47,10 @@ def write_split(folder: Path, split: str, pool: VqaBenchmark, rows: Ints, seed: 
         return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
     def annotations(part: Ints) -> list[Any]:
-        counts = pool.humans.counts[part]
-        given = pool.humans.answers.raw.take(ragged_positions(pool.humans.counts, part)).tolist()
+        counts = pool.task.humans.counts[part]
+        given = pool.task.humans.answers.raw.take(
+            ragged_positions(pool.task.humans.counts, part)
+        ).tolist()
         ends = np.cumsum(counts)
         numbers = np.arange(1, len(given) + 1) - np.repeat(ends - counts, counts)
         flat = list(map(_HumanAnswer, given, numbers.tolist()))

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data.columns import Column, Floats, Ints, Mask
+from vqabench.io.columns import Column, Floats, Ints, Mask
 from vqabench.priors.distributions import Counts, SplitPair, divergences, pair_codes
-from vqabench.scoring.vqa import VqaResult
 from vqabench.stats.inference import Estimate, group_gap
 from vqabench.stats.scores import ItemScores
+from vqabench.tasks.vqa import VqaResult
 
 FOLLOWS, INVERTS, NEITHER, UNCLEAR = "follows", "inverts", "neither", "unclear"
 # A gap counts when its interval excludes zero and it is at least this many points.
@@ -132,7 +132,7 @@ def read_run(
         found = group_gap(chosen, is_right[items], strata[items])
         return found and Gap(*found)
 
-    given = np.array([_codes(pair, answers.spoken) for answers in result.answers])
+    given = np.array([_codes(pair, answers.standard) for answers in result.answers])
     own = Counts.of(np.tile(types, len(given)), given.ravel(), len(pair.type_names))
     is_known = np.array([pair.train.share_of(pair_codes(types, seed)) > 0 for seed in given])
     shares = pair.train.share_of(pair_codes(types, truth))

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data.columns import Column, Ids, Ints, as_ids
-from vqabench.data.reading import paused_collector
+from vqabench.catalog.loading import load_benchmark
+from vqabench.core.benchmark import Benchmark, Origin
 from vqabench.errors import MatchError, UsageError, listed
+from vqabench.io.columns import Column, Ids, Ints, as_ids
+from vqabench.io.reading import paused_collector
+from vqabench.io.storage import PathLike, atomic_folder, refuse_occupied
 from vqabench.priors.assignment import assign_to_test
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
 from vqabench.progress import progress
 from vqabench.report.document import Document, Renderable, Table
-from vqabench.scoring.benchmark import Benchmark, Origin
-from vqabench.scoring.loading import load_benchmark
-from vqabench.scoring.vqa import VqaBenchmark, require_vqa
-from vqabench.storage import PathLike, atomic_folder, refuse_occupied
+from vqabench.tasks.vqa import VqaBenchmark, require_vqa
 
 SPLITS = ("train", "val", "test")
 TEST_SHARE, VAL_SHARE_OF_TRAIN = 1 / 3, 0.1
@@ -102,10 +102,10 @@ def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
     ]
     columns = {name: _joined([s.annotations.columns[name] for s in sources]) for name in names}
     columns["question_type"] = _joined(shared_types(*sources))
-    columns["answer_type"] = _joined([source.answer_types for source in sources])
+    columns["answer_type"] = _joined([source.task.answer_types for source in sources])
     columns["question"] = _joined([source.questions() for source in sources])
-    answers = _joined([source.humans.answers.raw for source in sources])
-    counts = np.concatenate([source.humans.counts for source in sources])
+    answers = _joined([source.task.humans.answers.raw for source in sources])
+    counts = np.concatenate([source.task.humans.counts for source in sources])
     _, firsts, twins = np.unique(ids, return_index=True, return_inverse=True)
     for column in filter(None, map(columns.get, ("question", "image_id"))):
         if len(clashes := np.flatnonzero(column.codes != column.codes[firsts[twins]])):
@@ -122,7 +122,7 @@ def _sides(pool: VqaBenchmark, seed: int) -> tuple[Ints, float]:
     """Each question's position in SPLITS, and the share of test concepts that train has."""
     types, answers = (
         pool.annotations.columns["question_type"].sorted(),
-        pool.humans.most_common.sorted(),
+        pool.task.humans.most_common.sorted(),
     )
     pairs = pair_codes(types.codes, answers.codes)
     _, firsts, groups, sizes = np.unique(pairs, True, True, True)

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from vqabench.errors import UsageError
+from vqabench.io.storage import atomic_file, write_file
 from vqabench.progress import printable
 from vqabench.report.document import Cell, Document, Table
-from vqabench.storage import atomic_file, write_file
 
 Columns = Mapping[str, Sequence[Any]]
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vqabench.data.columns import Floats
 from vqabench.errors import UsageError
+from vqabench.io.columns import Floats
+from vqabench.io.storage import atomic_file
 from vqabench.progress import printable
-from vqabench.storage import atomic_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,12 +8,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from vqabench.data.annotations import Annotations
-from vqabench.data.columns import Column, Floats
-from vqabench.data.run_files import RunInfo, read_run_info
-from vqabench.data.shapes.drawing import picture_of
-from vqabench.data.shapes.regions import describe
-from vqabench.data.shapes.scenes import CANVAS
+from vqabench.catalog.run_files import RunInfo, read_run_info
+from vqabench.core.annotations import Annotations
+from vqabench.core.benchmark import Origin
 from vqabench.devices import World, choose_device, mixed_precision
 from vqabench.errors import FileError, UsageError
 from vqabench.features import built_in
@@ -21,10 +18,13 @@ from vqabench.features.extraction import Backbone, Extractor
 from vqabench.features.importing import IMPORTED
 from vqabench.features.photos import open_photo
 from vqabench.features.store import FeatureStore, Picture, open_store
+from vqabench.io.columns import Column, Floats
+from vqabench.io.storage import PathLike
 from vqabench.report.plots import draw_attention
-from vqabench.scoring.benchmark import Origin
-from vqabench.scoring.vqa import VqaBenchmark
-from vqabench.storage import PathLike
+from vqabench.shapes.drawing import picture_of
+from vqabench.shapes.regions import describe
+from vqabench.shapes.scenes import CANVAS
+from vqabench.tasks.vqa import VqaBenchmark
 from vqabench.training.catalogue import entry_of
 from vqabench.training.trained import Learner, Split, refuse_other_features
 

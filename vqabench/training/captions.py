@@ -5,15 +5,15 @@ from typing import ClassVar, NoReturn
 
 import numpy as np
 
-from vqabench.data.annotations import Annotations
-from vqabench.data.columns import Column
-from vqabench.data.reading import read_records
-from vqabench.data.records import IMAGE_COLUMNS, Records
-from vqabench.data.run_files import BenchmarkRecord
-from vqabench.data.shapes import descriptions
-from vqabench.data.source import read_content, reporting_read_errors
+from vqabench.catalog.run_files import BenchmarkRecord
+from vqabench.core.annotations import Annotations
+from vqabench.core.benchmark import Benchmark, Origin
 from vqabench.errors import FileError, UsageError
-from vqabench.scoring.benchmark import Benchmark, Origin
+from vqabench.io.columns import Column
+from vqabench.io.reading import read_records
+from vqabench.io.records import IMAGE_COLUMNS, Records
+from vqabench.io.source import read_content, reporting_read_errors
+from vqabench.shapes import descriptions
 from vqabench.training.catalogue import CAPTIONS
 
 BUILT_IN_CAPTIONS = "shapes-captions"

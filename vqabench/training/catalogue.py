@@ -5,8 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from vqabench.data.layouts import TASK_NAMES
 from vqabench.errors import UsageError, require_choice
+from vqabench.layouts.recognition import TASK_NAMES
 
 REFERENCE = "grounded-seq2seq"
 ABLATIONS = "ABCDEFGH"

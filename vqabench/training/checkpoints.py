@@ -10,9 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from vqabench.data.source import reporting_read_errors
 from vqabench.errors import FileError
-from vqabench.storage import write_file
+from vqabench.io.source import reporting_read_errors
+from vqabench.io.storage import write_file
 from vqabench.training.model import Model
 
 Tensors = dict[str, Tensor]

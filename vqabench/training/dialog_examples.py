@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.data import dialog_files
-from vqabench.data.columns import Column, Ints
-from vqabench.data.dialog_files import OPTIONS, Dialogs
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError
-from vqabench.scoring.benchmark import Benchmark
+from vqabench.io.columns import Column, Ints
+from vqabench.tasks import dialog as dialog_files
+from vqabench.tasks.dialog import OPTIONS, Dialogs
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.vocabulary import SPECIAL_WORDS, Vocabulary, commonest, word_counts
 

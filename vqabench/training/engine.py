@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vqabench.data.columns import Ints
 from vqabench.devices import World, mixed_precision, reporting_full_gpu
 from vqabench.errors import VqabenchError
+from vqabench.io.columns import Ints
 from vqabench.progress import progress
 from vqabench.training import checkpoints
 from vqabench.training.checkpoints import EpochLog, Progress

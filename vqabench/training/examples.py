@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.data.columns import Floats, Ints
-from vqabench.scoring.benchmark import Benchmark
+from vqabench.core.benchmark import Benchmark
+from vqabench.io.columns import Floats, Ints
 from vqabench.training.vocabulary import PAD, Vocabulary
 
 Arrays = dict[str, NDArray[Any]]

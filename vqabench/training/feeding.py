@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from vqabench.data.columns import Floats, Ints, ragged_positions
 from vqabench.devices import free_gpu_bytes, uses_bfloat16
 from vqabench.features.store import FeatureStore
+from vqabench.io.columns import Floats, Ints, ragged_positions
 from vqabench.progress import progress
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.model import Batch, RegionForm

@@ -6,15 +6,15 @@ import msgspec
 import numpy as np
 import torch
 
-from vqabench.data import run_files
-from vqabench.data.run_files import PREDICTIONS, RunInfo
+from vqabench.catalog import run_files
+from vqabench.catalog.run_files import PREDICTIONS, RunInfo
+from vqabench.core.benchmark import Benchmark
 from vqabench.devices import World, join_world
 from vqabench.errors import UsageError, counted
 from vqabench.features.store import FeatureStore
+from vqabench.io.storage import write_file
 from vqabench.progress import note
 from vqabench.report.plots import draw_learning_curve
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.storage import write_file
 from vqabench.training import checkpoints, run_folder, sources, starting
 from vqabench.training.checkpoints import Progress
 from vqabench.training.options import TrainOptions

@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.data.columns import Column, Ints
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError, UsageError
 from vqabench.features.store import NO_LABEL
-from vqabench.scoring.benchmark import Benchmark
+from vqabench.io.columns import Column, Ints
 from vqabench.training.captions import plain_text
 from vqabench.training.examples import Arrays, Request
 from vqabench.training.vocabulary import PAD

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.storage import PathLike
+from vqabench.core.benchmark import Benchmark
+from vqabench.io.storage import PathLike
 
 
 @dataclass(frozen=True)

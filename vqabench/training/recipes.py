@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 import tomli_w
 
-from vqabench.data.source import read_content, reporting_read_errors
 from vqabench.errors import FileError, UsageError, require_choice
+from vqabench.io.source import read_content, reporting_read_errors
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**7)]
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]

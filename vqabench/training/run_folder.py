@@ -8,8 +8,7 @@ from typing import Any
 
 import msgspec
 
-from vqabench.data.json_files import decode
-from vqabench.data.run_files import (
+from vqabench.catalog.run_files import (
     PREDICTIONS,
     VOCABULARY,
     WEIGHTS,
@@ -17,10 +16,11 @@ from vqabench.data.run_files import (
     has_run_info,
     write_run_info,
 )
-from vqabench.data.source import read_content
 from vqabench.errors import UsageError
+from vqabench.io.json_files import decode
+from vqabench.io.source import read_content
+from vqabench.io.storage import atomic_folder, refuse_occupied, reporting_write_errors, write_file
 from vqabench.report.formats import write_table
-from vqabench.storage import atomic_folder, refuse_occupied, reporting_write_errors, write_file
 from vqabench.training.vocabulary import Vocabulary
 
 RUNS = Path("runs")

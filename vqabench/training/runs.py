@@ -7,21 +7,21 @@ from typing import Any
 
 import msgspec
 
-from vqabench.data.run_files import (
+from vqabench.catalog import loading
+from vqabench.catalog.run_files import (
     FORMAT_VERSION,
     PREDICTIONS,
     RunInfo,
     has_run_info,
     read_run_info,
 )
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError, VqabenchError, counted, require_choice
+from vqabench.evaluation.protection import protect_inputs
+from vqabench.io.storage import PathLike
 from vqabench.launch import is_first_process, refuse_torchrun
 from vqabench.progress import note
-from vqabench.scoring import loading
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.protection import protect_inputs
-from vqabench.scoring.vqa import require_vqa
-from vqabench.storage import PathLike
+from vqabench.tasks.vqa import require_vqa
 from vqabench.training import run_folder, sources
 from vqabench.training.catalogue import REFERENCE, entry_of, require_training_extra
 from vqabench.training.options import TrainOptions
@@ -58,7 +58,7 @@ def train(model: str = REFERENCE, **options: Any) -> Path:
         given.seed or 0,
         sources.record_of(train_split),
         None if test is None else sources.record_of(test),
-        task=train_split.annotations.task,
+        task=train_split.task.family,
         missing=given.missing or "error",
         init=str(Path(given.init).resolve()) if given.init else None,
     )
@@ -83,9 +83,9 @@ def check_data(models: list[str], in_domain: Benchmark | None, **options: Any) -
     train_split, test = sources.load_splits(entry_of(models[0]), given)
     if test is None or not test.has_truth:
         raise UsageError("A study needs a benchmark with ground truth. Name one with -b.")
-    task = test.annotations.task
+    task = test.task.family
     if in_domain is not None:
-        if in_domain.annotations.task != task:
+        if in_domain.task.family != task:
             raise UsageError(f"{in_domain.name} and {test.name} are for different tasks.")
         if sources.seen_in_training(in_domain, train_split).mean() > 0.5:
             raise UsageError(
@@ -118,7 +118,7 @@ def predict(
         test = loading.load_recorded(info.benchmark, run, loading.load_to_answer)
     else:
         raise UsageError(f"{run} only pretrains. Fine-tune it first, with --init {run}.")
-    if test.annotations.task != info.task:
+    if test.task.family != info.task:
         raise UsageError(f"{run} was trained for another task than {test.name}.")
     protect_inputs([out], benchmarks=[test], others=[features, info.features])
     if benchmark is not None and info.train:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data.annotations import digest_of
-from vqabench.data.columns import Column, Ints, Mask, image_key, locate
-from vqabench.data.run_files import BenchmarkRecord
+from vqabench.answers.normalize import split_question
+from vqabench.catalog import loading
+from vqabench.catalog.run_files import BenchmarkRecord
+from vqabench.core.annotations import digest_of
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
 from vqabench.features import built_in
 from vqabench.features.store import FeatureStore, open_store
+from vqabench.io.columns import Column, Ints, Mask, image_key, locate
+from vqabench.io.storage import PathLike
 from vqabench.priors.distributions import pair_codes
 from vqabench.progress import note
-from vqabench.scoring import loading
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.normalize import split_question
-from vqabench.storage import PathLike
 from vqabench.training.captions import BUILT_IN_CAPTIONS, load_captions
 from vqabench.training.catalogue import CAPTIONS, Entry
 from vqabench.training.options import TrainOptions
@@ -41,16 +41,16 @@ def load_splits(entry: Entry, options: TrainOptions) -> tuple[Benchmark, Benchma
     if source is None:
         if test is not None and not test.origin.synthetic:
             raise UsageError(f"Name the split to learn from for {test.name}, with --train.")
-        source = _BUILT_IN_PAIRS[test.annotations.task if test else next(iter(entry.by_task))][0]
+        source = _BUILT_IN_PAIRS[test.task.family if test else next(iter(entry.by_task))][0]
     train = loading.load_train_split(source, options.train_questions, box_format=options.box_format)
-    task = train.annotations.task
+    task = train.task.family
     if not train.has_truth:
         raise FileError(f"{train.name} holds no ground truth to learn from.")
     if test is None:
         if not train.origin.synthetic:
             raise UsageError(f"Name the benchmark to predict after training on {train.name}: -b")
         test = loading.load_benchmark(_BUILT_IN_PAIRS[task][1])
-    if test.annotations.task != task:
+    if test.task.family != task:
         raise MatchError(f"{train.name} and {test.name} are for different tasks.")
     return train, test
 
@@ -64,7 +64,7 @@ def record_of(benchmark: Benchmark) -> BenchmarkRecord:
 def _is_train_split(benchmark: Benchmark) -> Mask | None:
     """RefCOCO keeps all its splits in one file."""
     splits = benchmark.annotations.column("split")
-    if splits is None or benchmark.annotations.task != "refexp":
+    if splits is None or benchmark.task.family != "refexp":
         return None
     is_train: Mask = splits.codes_in(["train"]) == 0
     return is_train if is_train.any() and not is_train.all() else None
@@ -97,7 +97,7 @@ def also_in(benchmark: Benchmark, other: Benchmark, among: Mask) -> Mask:
         return np.asarray(same_id & (own_words == text.codes[twins]))
     pairs = pair_codes(image, text.codes)[among]
     same_words = (own_words >= 0) & np.isin(pair_codes(own_image, own_words), pairs)
-    return same_words | (same_id & (benchmark.annotations.task != "refexp"))  # its ids may be rows
+    return same_words | (same_id & (benchmark.task.family != "refexp"))  # its ids may be rows
 
 
 def _words(text: str) -> str:

@@ -6,14 +6,14 @@ from pathlib import Path
 import msgspec
 import torch
 
-from vqabench.data import run_files
-from vqabench.data.columns import Ints, index_of
-from vqabench.data.run_files import RunInfo, read_run_info
+from vqabench.catalog import run_files
+from vqabench.catalog.run_files import RunInfo, read_run_info
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, UsageError
 from vqabench.features import glove
 from vqabench.features.store import FeatureStore
+from vqabench.io.columns import Ints, index_of
 from vqabench.progress import note
-from vqabench.scoring.benchmark import Benchmark
 from vqabench.training import run_folder
 from vqabench.training.catalogue import entry_of
 from vqabench.training.model import Model, Sizes

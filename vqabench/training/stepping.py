@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vqabench.data.columns import Floats, Ints
 from vqabench.devices import World, keep_freed_memory, mixed_precision
 from vqabench.errors import VqabenchError
+from vqabench.io.columns import Floats, Ints
 from vqabench.training.checkpoints import Tensors
 from vqabench.training.feeding import Feeder
 from vqabench.training.model import Model

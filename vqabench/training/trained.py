@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.data import run_files
-from vqabench.data.columns import Ints, Mask
-from vqabench.data.run_files import RunInfo, read_run_info
+from vqabench.catalog import run_files
+from vqabench.catalog.run_files import RunInfo, read_run_info
+from vqabench.core.benchmark import Benchmark
 from vqabench.devices import World, join_world
 from vqabench.errors import FileError, MatchError
 from vqabench.features.importing import kind_of_source
 from vqabench.features.store import FeatureStore
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.storage import PathLike
+from vqabench.io.columns import Ints, Mask
+from vqabench.io.storage import PathLike
 from vqabench.training import checkpoints, run_folder, sources
 from vqabench.training.catalogue import entry_of
 from vqabench.training.engine import Engine

@@ -7,8 +7,8 @@ from itertools import chain
 import msgspec
 import numpy as np
 
-from vqabench.data.columns import Column, Ints, index_of
-from vqabench.scoring.normalize import split_question
+from vqabench.answers.normalize import split_question
+from vqabench.io.columns import Column, Ints, index_of
 
 PAD, UNKNOWN, START, END = range(4)
 SPECIAL_WORDS = ("<pad>", "<unknown>", "<start>", "<end>")

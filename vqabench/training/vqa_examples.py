@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.data.columns import Floats, Ints, index_of, look_up
+from vqabench.answers.humans import METRICS, credit
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.humans import METRICS, credit
-from vqabench.scoring.vqa import VqaBenchmark, require_vqa
+from vqabench.io.columns import Floats, Ints, index_of, look_up
+from vqabench.tasks.vqa import VqaBenchmark, require_vqa
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.vocabulary import (
     END,
@@ -68,9 +68,9 @@ class PickedAnswers(_Questions):
 
     @cached_property
     def _targets(self) -> tuple[Ints, Ints, Floats]:
-        humans, answers = self.benchmark.humans, self.vocabulary.answers
+        humans, answers = self.benchmark.task.humans, self.vocabulary.answers
         rows, codes, votes, _ = humans.tally()
-        labels = look_up(index_of(answers), humans.answers.spoken.labels)[codes]
+        labels = look_up(index_of(answers), humans.answers.standard.labels)[codes]
         rows, labels, votes = (part[labels != IGNORED] for part in (rows, labels, votes))
         slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
         candidates = np.zeros((len(self.benchmark), slots.max() + 1), np.int64)
@@ -95,14 +95,14 @@ class WrittenAnswers(_Questions):
     ) -> Vocabulary:
         humans = require_vqa(benchmark, "Training").humans.take(rows)
         counts = word_counts(benchmark.questions().take(rows))
-        for word, times in word_counts(humans.answers.spoken, str.split).items():
+        for word, times in word_counts(humans.answers.standard, str.split).items():
             counts[word] += times * len(rows) / int(humans.counts.sum())  # type: ignore[assignment]
         first = inherited.words if inherited else SPECIAL_WORDS
         return Vocabulary(commonest(counts, settings.vocabulary, first))
 
     @cached_property
     def _answer_tokens(self) -> Ints:
-        spoken = self.benchmark.humans.answers.spoken.labels
+        spoken = self.benchmark.task.humans.answers.standard.labels
         words = self.vocabulary.encode(spoken, self.settings.answer_length, str.split)
         tokens = np.pad(words, ((0, 0), (0, 1)))
         tokens[np.arange(len(tokens)), (words != PAD).sum(axis=1)] = END
@@ -110,14 +110,14 @@ class WrittenAnswers(_Questions):
 
     @cached_property
     def _is_open(self) -> NDArray[np.bool_]:
-        return np.asarray(self.benchmark.answer_types.codes_in(["other"]) == 0)
+        return np.asarray(self.benchmark.task.answer_types.codes_in(["other"]) == 0)
 
     def arrays(self, request: Request) -> Arrays:
         arrays = self.inputs(request) | {"draws": request.draws}
         if request.training:
-            humans, units = self.benchmark.humans, request.units
+            humans, units = self.benchmark.task.humans, request.units
             one_human = humans.starts[units] + (request.draws * humans.counts[units]).astype(int)
-            drawn = humans.answers.spoken.codes[one_human]
+            drawn = humans.answers.standard.codes[one_human]
             codes = np.where(self._is_open[units], drawn, humans.most_common.codes[units])
             arrays["answer"] = request.trimmed(self._answer_tokens[codes])
         return arrays

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.data.columns import Column, Ints
-from vqabench.data.refexp_files import CORNERS
-from vqabench.data.vcr_files import CHOICES, PROBABILITY_COLUMNS
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError
-from vqabench.scoring.benchmark import Benchmark
-from vqabench.scoring.refexp import IOU_THRESHOLD, iou
+from vqabench.io.columns import Column, Ints
+from vqabench.metrics.boxes import IOU_THRESHOLD, iou
+from vqabench.tasks.boxes import CORNERS
+from vqabench.tasks.vcr import CHOICES, PROBABILITY_COLUMNS
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.vocabulary import Vocabulary
 from vqabench.training.vqa_examples import PickedAnswers, answer_list
@@ -28,7 +28,7 @@ class PieceExamples(Examples):
         cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None
     ) -> Vocabulary:
         words = build_pieces(cls.texts(benchmark, rows, settings), settings, inherited)
-        is_vqa = benchmark.annotations.task == "vqa"
+        is_vqa = benchmark.task.family == "vqa"
         return Vocabulary(words, answer_list(benchmark, rows, settings) if is_vqa else [])
 
     @cached_property

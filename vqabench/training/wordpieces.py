@@ -8,9 +8,9 @@ from tokenizers import BertWordPieceTokenizer
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from vqabench.data.columns import Column, Ints, index_of
 from vqabench.errors import UsageError
 from vqabench.hub import load_pretrained
+from vqabench.io.columns import Column, Ints, index_of
 from vqabench.training.vocabulary import PAD, Vocabulary, commonest, padded, word_counts
 
 SPECIAL_PIECES = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")

@@ -1,0 +1,1 @@
+"""Answers as text: extraction from replies, normalization and the protocols."""

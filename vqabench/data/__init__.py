@@ -1,1 +1,0 @@
-"""Benchmarks and predictions: readers, registry, cache and the built-in sets."""

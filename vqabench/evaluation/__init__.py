@@ -1,0 +1,1 @@
+"""Join a run to a benchmark, score it, and compare results."""

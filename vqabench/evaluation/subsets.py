@@ -1,0 +1,53 @@
+"""The ids that `--subset` names."""
+
+import os.path
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from vqabench.errors import FileError
+from vqabench.io.columns import Ids, as_ids
+from vqabench.io.json_files import decode
+from vqabench.io.reading import parse_records
+from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, OTHER_TASK_ID_COLUMNS, names_an_id
+from vqabench.io.source import ZIP_MAGIC, read_content, reporting_read_errors
+from vqabench.io.storage import PathLike
+
+Subset = PathLike | Iterable[Any]
+_LIST_OF_PLAIN_VALUES = re.compile(rb"\s*\[\s*[^\s{]")
+_FILE_NAME = re.compile(r".*\.(txt|json|jsonl|csv|tsv|xlsx|parquet|gz|zip)", re.IGNORECASE)
+
+
+def read_subset(subset: Subset) -> Ids:
+    """A file of ids, any file of records with ids, a comma-separated string, or an iterable."""
+    if isinstance(subset, str) and not os.path.exists(subset) and not _FILE_NAME.fullmatch(subset):  # noqa: PTH110
+        values = _split(subset)
+    elif isinstance(subset, str | os.PathLike):
+        values = _read_file(Path(subset))
+    else:
+        values = list(subset) if isinstance(subset, Iterable) else [subset]
+    if not values:
+        raise FileError("The subset names no ids.")
+    try:
+        return as_ids(values)
+    except ValueError as problem:
+        raise FileError(f"In the subset, {problem}.") from problem
+
+
+def _split(text: str) -> list[Any]:
+    cells = (cell.strip().strip('"') for cell in re.split(r"[,;\t\r\n]", text))
+    return [cell for cell in cells if cell]
+
+
+def _read_file(path: Path) -> list[Any]:
+    content = read_content(path)
+    with reporting_read_errors(path):
+        if _LIST_OF_PLAIN_VALUES.match(content):
+            return list(decode(str(path), content, list))
+        is_text = not content.lstrip().startswith((b"[", b"{", b"PAR1", ZIP_MAGIC))
+        if is_text and not names_an_id((cells := _split(content.decode()))[:200]):
+            return cells
+    records = parse_records(str(path), content)
+    column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, *IMAGE_COLUMNS)
+    return list(records.ids(column).tolist())

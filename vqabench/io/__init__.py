@@ -1,0 +1,1 @@
+"""Bytes to records, and safe writes. Nothing here knows a task or a tool."""

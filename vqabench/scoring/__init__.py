@@ -1,1 +1,0 @@
-"""Normalization, protocols, and one module of metrics per task."""
