@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.answers.normalize import split_question
 from vqabench.catalog import loading
 from vqabench.catalog.run_files import BenchmarkRecord
 from vqabench.core.annotations import digest_of
@@ -14,9 +13,9 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
 from vqabench.features import built_in
 from vqabench.features.store import FeatureStore, open_store
-from vqabench.io.columns import Column, Ints, Mask, image_key, locate
+from vqabench.io.columns import Column, Ints, Mask, image_key
 from vqabench.io.storage import PathLike
-from vqabench.priors.distributions import pair_codes
+from vqabench.priors.overlap import also_in
 from vqabench.progress import note
 from vqabench.training.captions import BUILT_IN_CAPTIONS, load_captions
 from vqabench.training.catalogue import CAPTIONS, Entry
@@ -73,35 +72,6 @@ def _is_train_split(benchmark: Benchmark) -> Mask | None:
 def items_to_answer(test: Benchmark) -> Mask:
     is_train = _is_train_split(test)
     return np.ones(len(test), bool) if is_train is None else ~is_train
-
-
-def also_in(benchmark: Benchmark, other: Benchmark, among: Mask) -> Mask:
-    """The items that `other` has too: on the same image, with the same id or the same words."""
-    twins = locate(benchmark.ids, other.ids)
-    same_id: Mask = (twins >= 0) & among[twins]
-    own_images, images = (side.column("image_id") for side in (benchmark, other))
-    own_image: Ints = np.zeros(len(benchmark), np.int64)
-    image: Ints = np.zeros(len(other), np.int64)
-    if own_images is not None and images is not None:
-        images = images.map(image_key)
-        own_image, image = own_images.map(image_key).codes_in(images.labels), images.codes
-    same_id &= own_image == image[twins]
-    if not (same_id.any() or (own_images and images and (own_image >= 0).any())):
-        return same_id
-    own_text, text = (side.column("question") for side in (benchmark, other))
-    if own_text is None or text is None:
-        return same_id
-    text = text.map(_words)
-    own_words = own_text.map(_words).codes_in(text.labels)
-    if own_images is None or images is None:  # ids may restart in each split
-        return np.asarray(same_id & (own_words == text.codes[twins]))
-    pairs = pair_codes(image, text.codes)[among]
-    same_words = (own_words >= 0) & np.isin(pair_codes(own_image, own_words), pairs)
-    return same_words | (same_id & (benchmark.task.family != "refexp"))  # its ids may be rows
-
-
-def _words(text: str) -> str:
-    return " ".join(split_question(text))
 
 
 def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
