@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from vqabench.evaluation.result import Result
 from vqabench.stats.inference import ALPHA, holm
-from vqabench.stats.scores import MIN_IMAGES
 from vqabench.stats.t_test import pairwise_p_values
 
 
@@ -38,7 +37,7 @@ def rank_runs(results: Sequence[Result]) -> tuple[list[Row], list[Pair]]:
     """Best first. The results must be on the same items, and have distinct names."""
     sign = 1 if results[0].headline.lower_is_better else -1
     ordered = sorted(results, key=lambda result: (sign * result.overall.value, result.name))
-    p_values = pairwise_p_values([result.overall.scores for result in ordered], MIN_IMAGES)
+    p_values = pairwise_p_values([result.overall.scores for result in ordered])
     adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
     pairs, ranks = [], [1] * len(ordered)
     for i, a in enumerate(ordered):

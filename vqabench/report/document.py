@@ -16,6 +16,7 @@ class Cell:
     text: str
     bold: bool = False
     mark: str = ""  # a footnote sign, raised in LaTeX
+    link: str = ""  # where the text leads, in the formats that have links
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The bootstrap over images, of summed points over summed item counts."""
+"""The bootstrap over images, of their summed statistics."""
 
 import math
 import os
@@ -6,42 +6,88 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from vqabench.stats.scores import Floats
+from vqabench.stats.scores import Floats, Interval
 
 Z_95 = 1.959963984540054
 # One binomial draw costs about as much as picking this many images one by one.
 _COMMON_FROM = 32
+# A sum of more images than this is normal to well within the bootstrap's own sampling error.
+_NORMAL_FROM = 2_000
 _BLOCK_RESAMPLES = 500
 _BLOCK_DRAWS = 2**19
+_HASH_BASE = 1_000_003
 
 
-def resampled_means(sums: Floats, counts: Floats, resamples: int, seed: int) -> Floats:
-    """The statistic in each resample. It depends on the seed, not on order or on the machine.
+def resampled_sums(sums: Floats, resamples: int, seed: int) -> Floats:
+    """Resample the rows of whole numbers `sums` (images × k), and add up each resample.
 
-    Images with the same sum and count are interchangeable, so one multinomial draw says how often
-    each common kind is picked. Only images of rare kinds are picked one by one.
+    The result, resamples × k, depends on the seed, and not on the order of the images.
+    Images with the same sums are interchangeable, so one multinomial draw says how often each
+    common kind is picked. Only images of rare kinds are picked one by one.
     """
-    # A complex number carries an image's sum and its count through each step together.
-    kinds, sizes = np.unique(sums + 1j * counts, return_counts=True)
-    is_common = sizes >= _COMMON_FROM
-    common, rare = kinds[is_common], np.repeat(kinds[~is_common], sizes[~is_common])
+    kinds, sizes = _distinct_rows(sums)
+    used = np.flatnonzero(kinds.any(axis=0))
+    kinds, is_common = kinds[:, used], sizes >= _COMMON_FROM
+    common, rare = kinds[is_common], np.repeat(kinds[~is_common], sizes[~is_common], axis=0)
     shares = np.append(len(rare), sizes[is_common]) / len(sums)
-    block = max(1, min(_BLOCK_RESAMPLES, _BLOCK_DRAWS // (len(rare) + len(common))))
+    picker = _NormalLimit(rare) if len(rare) > _NORMAL_FROM else _OneByOne(rare)
+    block = max(1, min(_BLOCK_RESAMPLES, _BLOCK_DRAWS // (picker.draws + len(common))))
+    totals = np.zeros((resamples, sums.shape[1]))
 
-    def run_block(start: int) -> Floats:
+    def run_block(start: int) -> None:
         rng = np.random.default_rng([seed, start])
         picks = rng.multinomial(len(sums), shares, min(block, resamples - start))
-        totals = (picks[:, 1:] * common).sum(axis=1)
-        if len(drawn := np.flatnonzero(picks[:, 0])):
-            ends = np.cumsum(picks[drawn, 0])
-            chosen = rare.take(rng.integers(len(rare), size=ends[-1]), mode="wrap")
-            totals[drawn] += np.add.reduceat(chosen, ends - picks[drawn, 0])
-        means: Floats = totals.real / totals.imag
-        return means
+        from_rare = picker.sums(rng, picks[:, 0]) if len(rare) else 0
+        totals[start : start + block, used] = picks[:, 1:].astype(float) @ common + from_rare
 
-    starts = range(0, resamples, block)
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
-        return np.concatenate(list(threads.map(run_block, starts)))
+        list(threads.map(run_block, range(0, resamples, block)))
+    return totals
+
+
+def _distinct_rows(sums: Floats) -> tuple[Floats, np.ndarray]:
+    """Sorting a 64-bit hash of each row is many times faster than sorting the rows."""
+    powers = [pow(_HASH_BASE, power, 2**64) for power in reversed(range(sums.shape[1]))]
+    hashes = sums.astype(np.int64) @ np.array(powers, np.uint64).view(np.int64)
+    order = np.argsort(hashes)
+    starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))
+    return sums[order[starts]], np.diff(starts, append=len(sums))
+
+
+class _OneByOne:
+    def __init__(self, images: Floats) -> None:
+        self.images, self.draws = images, len(images)
+
+    def sums(self, rng: np.random.Generator, picks: np.ndarray) -> Floats:
+        """For each number in `picks`, the sum of that many images drawn with replacement."""
+        return times_picked(rng, len(self.images), picks) @ self.images
+
+
+def times_picked(rng: np.random.Generator, images: int, picks: np.ndarray) -> Floats:
+    """One row for each number in `picks`: how often each image comes up in that many draws."""
+    cells = rng.integers(images, size=picks.sum())
+    cells += np.repeat(np.arange(len(picks)) * images, picks)
+    times = np.bincount(cells, minlength=len(picks) * images)
+    return times.reshape(len(picks), images).astype(float)
+
+
+class _NormalLimit:
+    """Draws the same sums as `_OneByOne` from their mean and covariance."""
+
+    def __init__(self, images: Floats) -> None:
+        self.mean, self.draws = images.mean(axis=0), images.shape[1]
+        centred = images - self.mean
+        covariance = centred.T @ centred / len(images)
+        # Points and counts differ by nine orders of magnitude, so the root is of the correlations.
+        scale = np.sqrt(np.diag(covariance))
+        divisor = np.where(scale > 0, scale, 1)
+        variances, axes = np.linalg.eigh(covariance / np.outer(divisor, divisor))
+        variances[variances < 1e-12] = 0
+        self.root = (axes * np.sqrt(variances)) @ axes.T * scale
+
+    def sums(self, rng: np.random.Generator, picks: np.ndarray) -> Floats:
+        noise = rng.standard_normal((len(picks), self.draws)) @ self.root
+        return np.asarray(picks[:, None] * self.mean + np.sqrt(picks)[:, None] * noise)
 
 
 def widening(images: int) -> float:
@@ -52,14 +98,15 @@ def widening(images: int) -> float:
     return t / z * math.sqrt(images / freedom)
 
 
-def deviations(sums: Floats, counts: Floats, resamples: int, seed: int) -> Floats:
-    """Each resample's distance from the observed statistic, widened for a small sample."""
-    observed = sums.sum() / counts.sum()
-    away: Floats = resampled_means(sums, counts, resamples, seed) - observed
-    return away * widening(len(sums))
+def deviations(resampled: Floats, observed: float, images: int) -> Floats:
+    """Each resample's distance from the observed figure, widened for a small sample.
+
+    A resample that has no figure, such as a precision without one "yes", is left out.
+    """
+    return (resampled[np.isfinite(resampled)] - observed) * widening(images)
 
 
-def middle_95(values: Floats) -> tuple[float, float]:
+def middle_95(values: Floats) -> Interval:
     ordered = np.sort(values)
     last = len(ordered) - 1
     low, high = np.interp([0.025 * last, 0.975 * last], np.arange(len(ordered)), ordered)

@@ -1,7 +1,7 @@
 """Intervals for one method, and the paired test between two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,15 +11,21 @@ from numpy.typing import NDArray
 from vqabench import limits
 from vqabench.errors import UsageError
 from vqabench.stats import bootstrap
-from vqabench.stats.scores import MIN_IMAGES, POINTS, ItemScores
-from vqabench.stats.t_test import Uncertainty, image_covariance
+from vqabench.stats.scores import (
+    MIN_IMAGES,
+    POINTS,
+    Floats,
+    ItemScores,
+    clipped,
+    difference_bounds,
+)
+from vqabench.stats.scores import Interval as Interval
+from vqabench.stats.t_test import TIE, Sample, Uncertainty, difference_uncertainty
 
 ALPHA = 0.05
 SCORE_RESAMPLES = 2_000
 COMPARE_RESAMPLES = 10_000
 _Z_80_PERCENT_POWER = 0.8416212335729143
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,12 @@ class Resampling:
                 f"Resamples run from 100 to {limits.RESAMPLES:,}, and the seed from 0 up."
             )
 
+    def sums(self, image_sums: Floats) -> Floats:
+        return bootstrap.resampled_sums(image_sums, self.resamples, self.seed)
+
 
 class Estimate:
-    """A mean and its 95% interval, which is computed when it is first read."""
+    """A figure and its 95% interval, which is computed when it is first read."""
 
     def __init__(self, scores: ItemScores, resampling: Resampling) -> None:
         self.scores, self.resampling = scores, resampling
@@ -56,21 +65,14 @@ class Estimate:
     def ci(self) -> Interval | None:
         """None when there are too few images."""
         scores = self.scores
-        sums, counts = scores.per_image()
-        if len(sums) < MIN_IMAGES:
+        if scores.image_count < MIN_IMAGES or not np.isfinite(self.value):
             return None
         if scores.seeds > 1:
-            covariance, images = image_covariance([scores])
-            reach = Uncertainty.of(float(covariance[0, 0]), images, scores).times_quantile(0.975)
-            low, high = -reach, reach
-        else:
-            away = bootstrap.deviations(
-                sums, counts, self.resampling.resamples, self.resampling.seed
-            )
-            low, high = bootstrap.middle_95(away * scores.point_value)
-        floor = min(0.0, float(scores.values.min())) * scores.factor
-        ceiling = 100.0  # of a percentage, and of a rank
-        return max(floor, self.value + low), min(ceiling, self.value + high)
+            return t_interval(scores, scores.bounds)
+        resampled = scores.figure_of(self.resampling.sums(scores.image_sums[0]))
+        away = bootstrap.deviations(resampled, self.value, scores.image_count)
+        low, high = bootstrap.middle_95(away)
+        return clipped((self.value + low, self.value + high), scores.bounds)
 
     def to_dict(self, value_key: str = "accuracy") -> dict[str, Any]:
         summary = {value_key: self.value, "ci": self.ci and list(self.ci), "n": self.n}
@@ -107,39 +109,75 @@ class Difference:
         return p is not None and p < ALPHA
 
 
+def t_interval(sample: Sample, bounds: Interval) -> Interval:
+    variance = float(sample.influence @ sample.influence)
+    reach = Uncertainty.of(variance, sample.image_count, sample).margin()
+    return clipped((sample.mean - reach, sample.mean + reach), bounds)
+
+
 def paired_test(
     a: ItemScores, b: ItemScores, resampling: Resampling, lower_is_better: bool = False
 ) -> Difference:
     """The bootstrap over images for two single runs; the seed-aware t-test otherwise."""
     gaps = a.points() * b.seeds - b.points() * a.seeds
-    difference = float(gaps.sum()) * a.factor / (POINTS * a.seeds * b.seeds * a.count)
+    if a.is_mean:
+        difference = float(gaps.sum()) * a.factor / (POINTS * a.seeds * b.seeds * a.count)
+    else:
+        difference = 0.0 if abs(a.mean - b.mean) < TIE else a.mean - b.mean
     above, below = int((gaps > 0).sum()), int((gaps < 0).sum())
     wins, losses = (below, above) if lower_is_better else (above, below)
-    summary = (a.mean, b.mean, difference, a.count, wins, losses, a.count - wins - losses)
-
-    covariance, images = image_covariance([a, b])
-    if images < MIN_IMAGES:
-        return Difference(*summary)
-    variance = float(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1])
-    uncertainty = Uncertainty.of(variance, images, a, b)
+    untested = Difference(
+        a.mean, b.mean, difference, a.count, wins, losses, ties=a.count - wins - losses
+    )
+    if a.image_count < MIN_IMAGES or not np.isfinite(difference):
+        return untested
     if a.seeds > 1 or b.seeds > 1:
-        reach = uncertainty.times_quantile(0.975)
-        interval = (difference - reach, difference + reach)
-        detectable = reach + uncertainty.times_quantile(0.8)
-        return Difference(*summary, interval, uncertainty.p_value(difference), None, detectable)
+        return with_t_test(untested, a, b, a.bounds)
 
-    (sums_a, counts), (sums_b, _) = a.per_image(), b.per_image()
-    sums = sums_a - sums_b
-    # Resampling one fixed orientation makes B against A the exact mirror of A against B.
-    sign = -1.0 if (sums.sum(), (np.sort(sums) ** 3).sum()) < (0, 0) else 1.0
-    away = bootstrap.deviations(sign * sums, counts, resampling.resamples, resampling.seed)
-    away *= sign * a.point_value
-    extreme = int((np.abs(away) >= abs(difference)).sum())
+    away = bootstrap.deviations(_resampled_differences(a, b, resampling), difference, a.image_count)
+    extreme = int((np.abs(away) >= abs(difference) - TIE).sum())
     low, high = bootstrap.middle_95(away)
-    detectable = uncertainty.error * (bootstrap.Z_95 + _Z_80_PERCENT_POWER)
-    p_value = (extreme + 1) / (resampling.resamples + 1)
-    interval = (difference + low, difference + high)
-    return Difference(*summary, interval, p_value, None, detectable * bootstrap.widening(images))
+    errors = (bootstrap.Z_95 + _Z_80_PERCENT_POWER) * bootstrap.widening(a.image_count)
+    return replace(
+        untested,
+        ci=clipped((difference + low, difference + high), difference_bounds(a.bounds)),
+        p_value=(extreme + 1) / (len(away) + 1),
+        detectable=difference_uncertainty(a, b).error * errors,
+    )
+
+
+def with_t_test(untested: Difference, a: Sample, b: Sample, bounds: Interval) -> Difference:
+    """Add the t-test's interval, p-value and detectable size. `bounds` are the figure's own."""
+    uncertainty, difference = difference_uncertainty(a, b), untested.difference
+    reach = uncertainty.margin()
+    return replace(
+        untested,
+        ci=clipped((difference - reach, difference + reach), difference_bounds(bounds)),
+        p_value=uncertainty.p_value(difference),
+        detectable=reach + uncertainty.margin(level=0.4),  # the 80th percentile
+    )
+
+
+def _resampled_differences(a: ItemScores, b: ItemScores, resampling: Resampling) -> Floats:
+    # Resampling one fixed orientation makes B against A the exact mirror of A against B.
+    if _leans_negative(a.image_sums[0] - b.image_sums[0]):
+        return -_resampled_differences(b, a, resampling)
+    first, second = a.image_sums[0], b.image_sums[0]
+    if a.is_mean:  # a difference of means is the mean of differences, which has fewer kinds
+        differences = np.column_stack([first[:, 0] - second[:, 0], first[:, 1]])
+        return a.figure_of(resampling.sums(differences))
+    sums_a, sums_b = np.hsplit(resampling.sums(np.hstack([first, second])), [first.shape[1]])
+    return a.figure_of(sums_a) - b.figure_of(sums_b)
+
+
+def _leans_negative(gaps: Floats) -> bool:
+    """True for one of `gaps` and its negative, unless the two are alike in every column."""
+    for column in gaps.T:
+        rising = np.sort(column[column != 0])
+        lopsided = np.append(rising.sum(), rising + rising[::-1])
+        if lopsided.any():
+            return bool(lopsided[lopsided != 0][0] < 0)
+    return False
 
 
 def group_gap(
@@ -164,10 +202,10 @@ def group_gap(
         return gap, None
     residuals = centred(scores.values.mean(axis=0) * scores.factor) - gap * group
     sums = np.bincount(scores.images, group * residuals) / weight
-    seeds = ItemScores(by_seed[:, None], np.zeros(1, int), factor=1)
+    seeds = ItemScores(by_seed[:, None], np.zeros(1, int), factor=1.0)
     variance = float(sums @ sums) * images / (images - 1)
-    reach = Uncertainty.of(variance, images, seeds).times_quantile(0.975)
-    return gap, (gap - reach, gap + reach)
+    reach = Uncertainty.of(variance, images, seeds).margin()
+    return gap, clipped((gap - reach, gap + reach), difference_bounds(scores.bounds))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

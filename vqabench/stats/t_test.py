@@ -2,68 +2,108 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from vqabench.stats.scores import Floats, ItemScores
+from vqabench.stats.scores import MIN_IMAGES, Floats
+
+# Figures closer than this differ only by rounding.
+TIE = 1e-9
+_SATTERTHWAITE_FROM_SEEDS = 3
+_SMALLEST_P = 1e-300
 
 
-def image_covariance(runs: Sequence[ItemScores]) -> tuple[Floats, int]:
-    """The cluster-robust covariance of the runs' means, and the number of images."""
-    residuals = []
-    for run in runs:
-        sums, counts = run.per_image()
-        residuals.append((sums - counts * (sums.sum() / run.count)) * (run.point_value / run.count))
-    matrix = np.array(residuals)
-    images = matrix.shape[1]
-    return matrix @ matrix.T * (images / max(1, images - 1)), images
+class Seeded(Protocol):
+    @property
+    def seeds(self) -> int: ...
+    @property
+    def spread(self) -> float | None: ...
+
+
+class Sample(Seeded, Protocol):
+    """What the t-tests know of a method's figure."""
+
+    @property
+    def mean(self) -> float: ...
+    @property
+    def image_count(self) -> int: ...
+    @property
+    def influence(self) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    error: float
-    freedom: float
+    """Variances, each with its own degrees of freedom. The margin is √(Σ tᵢ² vᵢ)."""
+
+    variances: tuple[float, ...]
+    freedoms: tuple[float, ...]
 
     @classmethod
-    def of(cls, image_variance: float, images: int, *sides: ItemScores) -> "Uncertainty":
-        """For one method's mean, or for the difference of two."""
-        image_variance = max(0.0, image_variance)
+    def of(cls, image_variance: float, images: int, *sides: Seeded) -> "Uncertainty":
+        """For one method's figure, or for the difference of two."""
+        variances, freedoms = [max(0.0, image_variance)], [images - 1.0]
         seeded = [side for side in sides if side.seeds > 1]
         if not seeded:
-            return cls(image_variance**0.5, images - 1)
-        # A side with one run borrows the other side's spread.
-        spreads = [(side if side.seeds > 1 else seeded[0]).spread or 0.0 for side in sides]
-        parts = [spread**2 / side.seeds for spread, side in zip(spreads, sides, strict=True)]
-        variance = image_variance + sum(parts)
-        if min(side.seeds for side in sides) < 3 or variance == 0:
-            # Satterthwaite's formula is too generous with so few seeds.
-            return cls(variance**0.5, min(side.seeds for side in seeded) - 1)
-        noise = image_variance**2 / (images - 1)
-        noise += sum(part**2 / (side.seeds - 1) for part, side in zip(parts, sides, strict=True))
-        return cls(variance**0.5, variance**2 / noise)
+            return cls(tuple(variances), tuple(freedoms))
+        for side in sides:
+            lender = side if side.seeds > 1 else seeded[0]  # one run borrows the other's spread
+            variances.append((lender.spread or 0.0) ** 2 / side.seeds)
+            freedoms.append(lender.seeds - 1)
+        total = sum(variances)
+        if min(side.seeds for side in sides) < _SATTERTHWAITE_FROM_SEEDS or total == 0:
+            # Banerjee (1961): Satterthwaite's formula is too generous with so few seeds.
+            return cls(tuple(variances), tuple(freedoms))
+        noise = sum(part**2 / freedom for part, freedom in zip(variances, freedoms, strict=True))
+        return cls((total,), (total**2 / noise,))
 
-    def times_quantile(self, probability: float) -> float:
+    @property
+    def error(self) -> float:
+        return float(sum(self.variances) ** 0.5)
+
+    def margin(self, level: float = 0.05) -> float:
+        """The smallest difference that is significant at this two-sided level."""
         from scipy.special import stdtrit
 
-        return self.error * float(stdtrit(self.freedom, probability))
+        quantiles = stdtrit(self.freedoms, level / 2)
+        with np.errstate(over="ignore"):
+            return float(np.linalg.norm(quantiles * np.sqrt(self.variances)))
 
     def p_value(self, difference: float) -> float:
+        """The level at which the margin equals the difference."""
         from scipy.special import stdtr
 
-        if abs(difference) < 1e-9 or self.error == 0:
-            return float(abs(difference) < 1e-9)
-        return float(2 * stdtr(self.freedom, -abs(difference) / self.error))
+        size = abs(difference)
+        if size < TIE or self.error == 0:
+            return float(size < TIE)
+        # The level lies between those that the most and the fewest degrees of freedom would give.
+        levels = np.maximum(2 * stdtr(self.freedoms, -size / self.error), _SMALLEST_P)
+        low, high = np.log(levels.min()), np.log(levels.max())
+        while high - low > 1e-7:
+            middle = (low + high) / 2
+            if self.margin(np.exp(middle)) <= size:
+                high = middle
+            else:
+                low = middle
+        return float(np.exp(high))
 
 
-def pairwise_p_values(runs: Sequence[ItemScores], min_images: int) -> dict[tuple[int, int], float]:
+def difference_uncertainty(a: Sample, b: Sample) -> Uncertainty:
+    gaps = a.influence - b.influence
+    # Sorted, so that the order of the images can't move the last digit.
+    return Uncertainty.of(float(np.sort(gaps**2).sum()), a.image_count, a, b)
+
+
+def pairwise_p_values(runs: Sequence[Sample]) -> dict[tuple[int, int], float]:
     """The two-sided p-value of every pair; none if there are too few images."""
-    covariance, images = image_covariance(runs)
-    if images < min_images:
+    if len(runs) < 2 or runs[0].image_count < MIN_IMAGES:
         return {}
+    influences = np.array([run.influence for run in runs])
+    covariance = influences @ influences.T
     p_values = {}
     for b in range(len(runs)):
         for a in range(b):
             variance = float(covariance[a, a] + covariance[b, b] - 2 * covariance[a, b])
-            uncertainty = Uncertainty.of(variance, images, runs[a], runs[b])
+            uncertainty = Uncertainty.of(variance, runs[0].image_count, runs[a], runs[b])
             p_values[a, b] = uncertainty.p_value(runs[a].mean - runs[b].mean)
     return p_values
