@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vqabench.catalog import loading
-from vqabench.catalog.run_files import PREDICTIONS, read_run_info
+from vqabench.catalog.run_info import PREDICTIONS, read_run_info
 from vqabench.errors import UsageError, listed
 from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.result import Result, mean_and_spread

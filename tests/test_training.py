@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from toy_data import records, write_job
 
 import vqabench
-from vqabench.catalog.run_files import read_run_info
+from vqabench.catalog.run_info import read_run_info
 from vqabench.shapes.drawing import picture_of
 from vqabench.training import stepping
 from vqabench.training.checkpoints import read_tensors

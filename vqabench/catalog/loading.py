@@ -10,7 +10,7 @@ from typing import Any
 from vqabench.catalog import registry
 from vqabench.catalog.cache import cached
 from vqabench.catalog.registry import BenchmarkFiles
-from vqabench.catalog.run_files import BenchmarkRecord
+from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark, Origin, questions_for
 from vqabench.errors import FileError, MatchError, NoAnswers, a_few

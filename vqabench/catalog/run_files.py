@@ -3,64 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
+from vqabench.catalog.run_info import (
+    PREDICTIONS,
+    BenchmarkRecord,
+    RunInfo,
+    has_run_info,
+    is_part_of_a_run,
+    read_run_info,
+    refuse_mixed_seeds,
+)
 from vqabench.errors import FileError, a_few
-from vqabench.io.json_files import decode
-from vqabench.io.source import read_content
-from vqabench.io.storage import PathLike, write_file
+from vqabench.io.storage import PathLike
 
-FORMAT_VERSION = 1
-PREDICTIONS = "predictions.json"
-RUN_INFO = "run.json"
-RECIPE = "recipe.toml"
-VOCABULARY = "vocabulary.json"
-WEIGHTS = "weights.safetensors"
-CHECKPOINT = "checkpoint.safetensors"
-METRICS = "metrics.jsonl"
-CURVE = "learning_curve.png"
-_RUN_FILES = (PREDICTIONS, RUN_INFO, RECIPE, VOCABULARY, WEIGHTS, CHECKPOINT, METRICS, CURVE)
 _PACKING_SUFFIXES = (".gz", ".zip")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
-
-
-class BenchmarkRecord(msgspec.Struct, omit_defaults=True):
-    """How to find a benchmark again, and the digest that shows it to be the same one."""
-
-    location: str
-    digest: str
-    questions: str | None = None
-    dense: str | None = None
-    box_format: str | None = None
-
-
-class RunInfo(msgspec.Struct):
-    format_version: int
-    model: str = ""
-    seed: int = 0
-    train: BenchmarkRecord | None = None
-    benchmark: BenchmarkRecord | None = None
-    features: str | None = None
-    feature_source: str | None = None
-    feature_width: int = 0
-    task: str = "vqa"
-    missing: str = "error"
-    init: str | None = None
-    inputs: str | None = None  # a digest of the question text and the features
-
-
-def read_run_info(folder: Path) -> RunInfo:
-    path = folder / RUN_INFO
-    if not path.is_file():
-        raise FileError(f"{folder} is not a run folder: it has no {RUN_INFO}.")
-    info: RunInfo = decode(str(path), read_content(path), RunInfo)
-    if info.format_version > FORMAT_VERSION:
-        raise FileError(f"{folder} was written by a newer vqabench. Upgrade to use it.")
-    return info
-
-
-def write_run_info(folder: Path, info: RunInfo) -> None:
-    write_file(folder / RUN_INFO, msgspec.json.format(msgspec.json.encode(info)) + b"\n")
 
 
 @dataclass(frozen=True)
@@ -99,20 +55,8 @@ def find_run(argument: PathLike) -> RunFiles:
             f"{path} holds runs of different models ({a_few(models)}), so it is no folder of "
             f"seeds. To take each as its own run, give {path}/*"
         )
+    refuse_mixed_seeds(seed.parent for seed in seeds if is_part_of_a_run(seed))
     return RunFiles(name, seeds)
-
-
-def has_run_info(folder: Path) -> bool:
-    """Users also call their own prediction files run.json."""
-    if not (folder / RUN_INFO).is_file():
-        return False
-    with (folder / RUN_INFO).open("rb") as file:
-        return b'"format_version"' in file.read(2**14)
-
-
-def is_part_of_a_run(path: Path) -> bool:
-    path = path.resolve()
-    return path.name in _RUN_FILES and has_run_info(path.parent)
 
 
 def _exists(path: Path) -> bool:

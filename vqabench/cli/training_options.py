@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from vqabench.catalog import loading
-from vqabench.catalog.run_files import read_run_info
+from vqabench.catalog.run_info import read_run_info
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
 from vqabench.launch import is_first_process

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from vqabench.catalog.run_files import BenchmarkRecord, find_run
+from vqabench.catalog.run_files import find_run
+from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import Annotations
 from vqabench.core.run import Run
 from vqabench.errors import (

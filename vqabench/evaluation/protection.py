@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vqabench.catalog.run_files import is_part_of_a_run
+from vqabench.catalog.run_info import is_part_of_a_run
 from vqabench.errors import FileError
 from vqabench.io.storage import PathLike, refuse_overwriting
 

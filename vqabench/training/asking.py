@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from vqabench.catalog.run_files import RunInfo, read_run_info
+from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Origin
 from vqabench.devices import World, choose_device, mixed_precision

@@ -5,7 +5,7 @@ from typing import ClassVar, NoReturn
 
 import numpy as np
 
-from vqabench.catalog.run_files import BenchmarkRecord
+from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark, Origin
 from vqabench.errors import FileError, UsageError

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 import torch
 
-from vqabench.catalog import run_files
-from vqabench.catalog.run_files import PREDICTIONS, RunInfo
+from vqabench.catalog import run_info
+from vqabench.catalog.run_info import PREDICTIONS, RunInfo
 from vqabench.core.benchmark import Benchmark
 from vqabench.devices import World, join_world
 from vqabench.errors import UsageError, counted
@@ -61,7 +61,7 @@ def fit_run(
     else:
         vocabulary = starting.build_vocabulary(info, recipe, train, rows)
     sizes = starting.sizes_of(vocabulary, store)
-    if earlier and (folder / run_files.CHECKPOINT).exists():
+    if earlier and (folder / run_info.CHECKPOINT).exists():
         model = model_class(info)(recipe.model, sizes)
     else:
         model, recipe = starting.new_model(info, recipe, sizes, store)
@@ -74,8 +74,8 @@ def fit_run(
     folder = folder if options.out else _next_folder(info.model, world)
     if world.leads:
         if not earlier:
-            files = {run_files.RECIPE: recipe.to_toml().encode()}
-            files[run_files.VOCABULARY] = msgspec.json.encode(vocabulary)
+            files = {run_info.RECIPE: recipe.to_toml().encode()}
+            files[run_info.VOCABULARY] = msgspec.json.encode(vocabulary)
             run_folder.create(folder, info, files)
         weights = sum(weight.numel() for weight in model.parameters())
         note(
@@ -93,7 +93,7 @@ def fit_run(
             )
             _write_log(folder, state)
 
-    checkpoint = folder / run_files.CHECKPOINT
+    checkpoint = folder / run_info.CHECKPOINT
     state = learner.engine.fit(feeder, units, held_units, info.seed, checkpoint, report)
     del feeder  # frees the GPU for the test split's features
     _finish(folder, learner, state, asked or None, store)
@@ -106,7 +106,7 @@ def _next_folder(model: str, world: World) -> Path:
 
 
 def _write_log(folder: Path, state: Progress) -> None:
-    write_file(folder / run_files.METRICS, msgspec.json.Encoder().encode_lines(state.log))
+    write_file(folder / run_info.METRICS, msgspec.json.Encoder().encode_lines(state.log))
 
 
 def _finish(
@@ -116,12 +116,12 @@ def _finish(
         note(f"Kept the weights of epoch {state.best_epoch}, which did best on held-out data.")
         _write_log(folder, state)
         losses, scores = zip(*((epoch.loss, epoch.held_out) for epoch in state.log), strict=True)
-        draw_learning_curve(folder / run_files.CURVE, losses, scores, state.best_epoch)
+        draw_learning_curve(folder / run_info.CURVE, losses, scores, state.best_epoch)
         weights = checkpoints.snapshot(learner.model.state_dict())
-        checkpoints.write_tensors(folder / run_files.WEIGHTS, weights)
+        checkpoints.write_tensors(folder / run_info.WEIGHTS, weights)
     records = learner.records(asked, store) if asked else None
     if learner.world.leads:
         if records:
             run_folder.write_predictions(folder / PREDICTIONS, records)
-        (folder / run_files.CHECKPOINT).unlink(missing_ok=True)
+        (folder / run_info.CHECKPOINT).unlink(missing_ok=True)
     learner.world.wait()

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from vqabench.catalog import loading
-from vqabench.catalog.run_files import (
+from vqabench.catalog.run_info import (
     FORMAT_VERSION,
     PREDICTIONS,
     RunInfo,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vqabench.catalog import loading
-from vqabench.catalog.run_files import BenchmarkRecord
+from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import digest_of
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError, MatchError, UsageError, a_few, counted

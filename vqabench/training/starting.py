@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import torch
 
-from vqabench.catalog import run_files
-from vqabench.catalog.run_files import RunInfo, read_run_info
+from vqabench.catalog import run_info
+from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, UsageError
 from vqabench.features import glove
@@ -44,7 +44,7 @@ def choose_recipe(
     free = {key: getattr(recipe.training, key) for key in _FREE_ON_RESUME}
     if stored and recipe != stored.changed(free):
         raise UsageError(
-            f"{options.out} was started with another recipe; see its {run_files.RECIPE}. "
+            f"{options.out} was started with another recipe; see its {run_info.RECIPE}. "
             "Resume it with the same settings, or choose another --out."
         )
     return recipe

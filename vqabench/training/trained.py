@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.catalog import run_files
-from vqabench.catalog.run_files import RunInfo, read_run_info
+from vqabench.catalog import run_info
+from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.devices import World, join_world
 from vqabench.errors import FileError, MatchError
@@ -30,13 +30,13 @@ def model_class(info: RunInfo) -> type[Model]:
 
 
 def stored_recipe(folder: Path, info: RunInfo) -> Recipe:
-    return load_recipe(model_class(info).recipes, folder / run_files.RECIPE, SMALL)
+    return load_recipe(model_class(info).recipes, folder / run_info.RECIPE, SMALL)
 
 
 def finished_weights(folder: Path) -> checkpoints.Tensors:
-    if not (folder / run_files.WEIGHTS).is_file():
+    if not (folder / run_info.WEIGHTS).is_file():
         raise FileError(f"{folder} has no weights yet. Finish its training with --resume.")
-    return checkpoints.read_tensors(folder / run_files.WEIGHTS)[0]
+    return checkpoints.read_tensors(folder / run_info.WEIGHTS)[0]
 
 
 def refuse_other_features(run: object, info: RunInfo, store: FeatureStore) -> None:
@@ -81,7 +81,7 @@ class Learner:
         info, vocabulary = read_run_info(folder), run_folder.read_vocabulary(folder)
         recipe = stored_recipe(folder, info)
         model = model_class(info)(recipe.model, Sizes(vocabulary, info.feature_width))
-        checkpoints.load_weights(model, finished_weights(folder), folder / run_files.WEIGHTS)
+        checkpoints.load_weights(model, finished_weights(folder), folder / run_info.WEIGHTS)
         return cls(model.to(world.device).eval(), recipe, vocabulary, world)
 
     @property
