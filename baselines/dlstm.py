@@ -6,13 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from vqabench.training.layers import last_real
-from vqabench.training.model import Batch, Classifier, RegionForm, Sizes, cross_entropy
+from vqabench.training.model import Batch, Classifier, RegionForm, Sizes
 from vqabench.training.recipes import (
+    COMPACT,
+    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Training,
+    compact_training,
     quick_training,
 )
 from vqabench.training.recurrent import Recurrent
@@ -37,9 +40,11 @@ class DeeperLstm(Classifier):
                 decay=0.3,
                 clip_value=10,
                 patience=10,
+                cpu_bfloat16=True,
             ),
             LstmSettings(),
         ),
+        COMPACT: Recipe(compact_training(), LstmSettings(**COMPACT_SETTINGS, lstm_width=128)),
         SMALL: Recipe(
             quick_training(epochs=10),
             LstmSettings(width=256, word_width=64, lstm_width=64, dropout=0.1),
@@ -75,6 +80,3 @@ class DeeperLstm(Classifier):
             fused = fused * image if is_product else torch.cat([fused, image], dim=1)
         logits: Tensor = self.output(self.drop(fused))
         return logits
-
-    def forward(self, batch: Batch) -> Tensor:
-        return cross_entropy(self.logits(batch), batch["label"])

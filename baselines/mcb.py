@@ -6,14 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from vqabench.training.layers import Dropout, masked_softmax, signed_root
-from vqabench.training.model import Batch, Classifier, RegionForm, Sizes, cross_entropy
+from vqabench.training.model import Batch, Classifier, RegionForm, Sizes
 from vqabench.training.recipes import (
+    COMPACT,
+    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Share,
     Training,
+    compact_training,
     quick_training,
 )
 from vqabench.training.recurrent import SentenceEncoder
@@ -61,7 +64,13 @@ class CompactBilinear(nn.Module):
 
 class Mcb(Classifier):
     recipes: ClassVar = {
-        "published": Recipe(Training(batch=64, learning_rate=7e-4), McbSettings()),
+        "published": Recipe(
+            Training(batch=64, learning_rate=7e-4, cpu_bfloat16=True), McbSettings()
+        ),
+        COMPACT: Recipe(
+            compact_training(),
+            McbSettings(**COMPACT_SETTINGS | {"width": 128}, pooled_width=1024, attention_width=64),
+        ),
         SMALL: Recipe(
             quick_training(epochs=10, learning_rate=6e-3),
             McbSettings(
@@ -112,6 +121,3 @@ class Mcb(Classifier):
         pooled = self.drop_pooled(signed_root(self.pool_glimpses(glimpses, question)))
         logits: Tensor = self.output(pooled)
         return logits
-
-    def forward(self, batch: Batch) -> Tensor:
-        return cross_entropy(self.logits(batch), batch["label"])

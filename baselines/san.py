@@ -5,13 +5,16 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from vqabench.training.layers import masked_softmax, weighted_sum
-from vqabench.training.model import Batch, Classifier, Sizes, cross_entropy
+from vqabench.training.model import Batch, Classifier, Sizes
 from vqabench.training.recipes import (
+    COMPACT,
+    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Training,
+    compact_training,
     quick_training,
 )
 from vqabench.training.recurrent import SentenceEncoder
@@ -41,9 +44,17 @@ class Hop(nn.Module):
 class StackedAttention(Classifier):
     recipes: ClassVar = {
         "published": Recipe(
-            Training(epochs=50, batch=100, optimizer="sgd", learning_rate=0.05, weight_decay=5e-4),
+            Training(
+                epochs=50,
+                batch=100,
+                optimizer="sgd",
+                learning_rate=0.05,
+                weight_decay=5e-4,
+                cpu_bfloat16=True,
+            ),
             SanSettings(),
         ),
+        COMPACT: Recipe(compact_training(), SanSettings(**COMPACT_SETTINGS, attention_width=128)),
         SMALL: Recipe(
             quick_training(),
             SanSettings(width=128, word_width=64, attention_width=64, dropout=0.1),
@@ -68,6 +79,3 @@ class StackedAttention(Classifier):
             query = hop(query, regions, batch["mask"])
         logits: Tensor = self.output(self.drop(query))
         return logits
-
-    def forward(self, batch: Batch) -> Tensor:
-        return cross_entropy(self.logits(batch), batch["label"])

@@ -8,12 +8,15 @@ from torch.nn.utils.parametrizations import weight_norm
 from vqabench.training.layers import Dropout, masked_softmax, weighted_sum
 from vqabench.training.model import Batch, Classifier, Sizes, sigmoid_cross_entropy
 from vqabench.training.recipes import (
+    COMPACT,
+    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Share,
     Training,
+    compact_training,
     quick_training,
 )
 from vqabench.training.recurrent import SentenceEncoder
@@ -26,6 +29,7 @@ class UpDnSettings(ClassifierSettings, frozen=True, kw_only=True):
     answers: Count = 100_000
     min_answer_count: Count = 9
     attention_dropout: Share = 0.2
+    sigmoid: bool = True  # one for each answer; otherwise a softmax over them
 
 
 SMALL_SETTINGS = UpDnSettings(
@@ -46,8 +50,21 @@ def fully_connected(inputs: int, outputs: int) -> nn.Module:
 class UpDn(Classifier):
     recipes: ClassVar = {
         "published": Recipe(
-            Training(batch=512, optimizer="adamax", learning_rate=2e-3, clip_norm=0.25),
+            Training(
+                batch=512, optimizer="adamax", learning_rate=2e-3, clip_norm=0.25, cpu_bfloat16=True
+            ),
             UpDnSettings(),
+        ),
+        COMPACT: Recipe(
+            compact_training(),
+            UpDnSettings(
+                **COMPACT_SETTINGS,
+                min_answer_count=1,
+                answers=1000,
+                question_length=26,
+                sigmoid=False,
+                attention_dropout=0.0,
+            ),
         ),
         SMALL: Recipe(quick_training(), SMALL_SETTINGS),
     }
@@ -77,5 +94,10 @@ class UpDn(Classifier):
     def logits(self, batch: Batch) -> Tensor:
         return self.answer(self.encode_question(batch), batch)
 
-    def forward(self, batch: Batch) -> Tensor:
-        return sigmoid_cross_entropy(self.logits(batch), batch)
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.float().sigmoid() if self.settings.sigmoid else super().probabilities(logits)
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        if self.settings.sigmoid:
+            return sigmoid_cross_entropy(logits, batch)
+        return super().loss(logits, batch)

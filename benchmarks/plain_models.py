@@ -28,7 +28,7 @@ class PlainSeq2Seq(nn.Module):
         self.Wv = nn.Linear(sizes.feature_width, d, bias=False)
         self.decoder = nn.LSTM(settings.word_width, d, batch_first=True)
         self.W1, self.W2 = nn.Linear(d, d, bias=False), nn.Linear(d, d, bias=False)
-        self.Wd = nn.Linear(d, words)
+        self.Wd = nn.Linear(d, words, bias=settings.output_bias)
 
     def twins(self, model):
         """Each weight here with the same weight of the fast model."""

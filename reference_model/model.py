@@ -8,6 +8,8 @@
 6. p(word) = softmax(W_d (v̄ₜ ∘ hₜ))
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -32,6 +34,12 @@ _RANDOM_VECTORS = 4096
 Image = tuple[Tensor, Tensor]  # V, and which of its regions are real
 
 
+class Decoded(NamedTuple):
+    answers: Tensor  # words, padded after their end
+    confidence: Tensor  # the product of the words' probabilities
+    looks: Tensor  # each word's attention weights
+
+
 class GroundedSeq2Seq(Model):
     recipes = RECIPES
     examples = WrittenAnswers
@@ -40,7 +48,9 @@ class GroundedSeq2Seq(Model):
 
     @classmethod
     def region_form(cls, settings: Seq2SeqSettings) -> RegionForm | None:
-        return "unit" if settings.sees_image else None
+        if not settings.sees_image:
+            return None
+        return "raw" if settings.region_components else "unit"
 
     def __init__(self, settings: Seq2SeqSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -52,13 +62,14 @@ class GroundedSeq2Seq(Model):
             nn.Linear(d, d, bias=False), nn.Tanh(), nn.Linear(d, 1, bias=False)
         )
         self.project = nn.Linear(sizes.feature_width if settings.sees_image else d, d, bias=False)
-        # The regions have length 1, for which the usual scale would leave V near zero.
-        nn.init.normal_(self.project.weight, std=0.5)
+        if self.region_form(settings) != "raw":
+            # The regions have length 1, for which the usual scale would leave V near zero.
+            nn.init.normal_(self.project.weight, std=0.5)
         self.decoder = Recurrent(settings.word_width, d)
         self.scores = (GatedScores if settings.ablation == "E" else DotProductScores)(d)
         self.values = nn.Linear(d, d, bias=False)
         self.fuse, fused_width = make_fusion(settings)
-        self.output = nn.Linear(fused_width, words)
+        self.output = nn.Linear(fused_width, words, bias=settings.output_bias)
         if not (settings.reads_question and settings.sees_image):
             self.register_buffer("noise", torch.randn(_RANDOM_VECTORS, d))
 
@@ -118,14 +129,16 @@ class GroundedSeq2Seq(Model):
         previous, steps = F.pad(answer[:, :-1], (1, 0), value=START), RealPositions(answer != PAD)
         states = self.decoder(self.drop(self.words(previous)), steps.mask, state)
         logits, _ = self.next_word(states, steps, image, only_look)
-        return steps.spread(cross_entropy(logits, steps.pick(answer))).sum(dim=1)
+        losses = cross_entropy(logits, steps.pick(answer), smoothing=self.settings.label_smoothing)
+        return steps.spread(losses).sum(dim=1)
 
-    def decode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Greedy answers, padded after their end, and each word's attention weights."""
+    def decode(self, batch: Batch) -> Decoded:
+        """Greedy answers."""
         state, image, only_look = self.start(batch)
         items, length = len(image[1]), self.settings.answer_length
         answers = batch["question"].new_full((items, length), PAD)
         looks = torch.zeros(items, length, image[1].shape[1], device=answers.device)
+        confidence = torch.ones(items, device=answers.device)
         previous = answers.new_full((items, 1), START)
         for step in range(length):
             writing = RealPositions((previous != END) & (previous != PAD))
@@ -135,12 +148,18 @@ class GroundedSeq2Seq(Model):
             states = state[0][:, None]
             logits, looks[:, step : step + 1] = self.next_word(states, writing, image, only_look)
             first_allowed = END if step else END + 1  # no marker is a word, and no answer is empty
-            previous = writing.spread(logits[:, first_allowed:].argmax(dim=1) + first_allowed)
+            best = logits[:, first_allowed:].float().log_softmax(dim=1).max(dim=1)
+            confidence *= writing.spread(best.values)[:, 0].exp()
+            previous = writing.spread(best.indices + first_allowed)
             answers[:, step] = previous[:, 0]
-        return answers, looks
+        return Decoded(answers, confidence, looks)
 
     def predict(self, batch: Batch) -> Tensor:
-        return self.decode(batch)[0]
+        return self.decode(batch).answers
+
+    def predict_with_confidence(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        decoded = self.decode(batch)
+        return decoded.answers, decoded.confidence
 
     def attention(self, batch: Batch) -> Tensor | None:
-        return self.decode(batch)[1] if self.settings.sees_image else None
+        return self.decode(batch).looks if self.settings.sees_image else None

@@ -3,12 +3,15 @@
 from typing import Literal
 
 from vqabench.training.recipes import (
+    COMPACT,
+    COMPACT_SETTINGS,
     SMALL,
     Count,
     Recipe,
     Settings,
     Share,
     Training,
+    compact_training,
     quick_training,
 )
 
@@ -32,6 +35,7 @@ class Seq2SeqSettings(Settings, frozen=True, kw_only=True):
     random_regions: Count = 36
     mutan_widths: tuple[Count, Count] = (310, 510)
     mutan_rank: Count = 5
+    output_bias: bool = True
 
     def __post_init__(self) -> None:
         if self.width % 2:
@@ -47,7 +51,12 @@ class Seq2SeqSettings(Settings, frozen=True, kw_only=True):
 
 
 RECIPES = {
-    "thesis": Recipe(Training(epochs=100, held_out=1 / 3), Seq2SeqSettings()),
+    "thesis": Recipe(
+        Training(epochs=100, held_out=1 / 3, cpu_bfloat16=True), Seq2SeqSettings(output_bias=False)
+    ),
+    COMPACT: Recipe(
+        compact_training(), Seq2SeqSettings(**COMPACT_SETTINGS, mutan_widths=(128, 192))
+    ),
     SMALL: Recipe(
         quick_training(),
         Seq2SeqSettings(

@@ -67,7 +67,7 @@ def untrained(name, benchmark="shapes-val", device="cpu", **settings):
     rows, store = np.arange(len(bench)), uneven_store()
     vocabulary = kind.examples.build_vocabulary(bench, rows, recipe.model, None)
     torch.manual_seed(0)
-    model = kind(recipe.model, sizes_of(vocabulary, store)).to(device)
+    model = kind.build(recipe.model, sizes_of(vocabulary, store)).to(device)
     learner = Learner(model, recipe, vocabulary, World(torch.device(device)))
     return learner, learner.feeder(Split.of(bench, rows >= 0, store, "error"), store)
 

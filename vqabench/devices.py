@@ -59,13 +59,16 @@ def reporting_full_gpu() -> Iterator[None]:
 
 
 def uses_bfloat16(device: torch.device, wanted: bool = True) -> bool:
-    return wanted and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    """Only where the hardware has it: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return wanted and torch.cuda.get_device_capability(device)[0] >= 8
+    return wanted and torch.cpu._is_avx512_bf16_supported()
 
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     enabled = uses_bfloat16(device, wanted)
     # A CUDA graph must cast the weights anew in every replay.
-    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=device.type == "cpu")
 
 
 @dataclass(frozen=True)

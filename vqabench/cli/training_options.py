@@ -50,10 +50,12 @@ data_and_recipe = options.together(
     click.option(
         "--recipe",
         metavar="NAME|FILE.toml",
-        help="[default: small on built-in data, and otherwise the published one]",
+        help="[default: small on built-in data, published for large data on a GPU, else compact]",
     ),
     click.option("--epochs", type=int, help="The most epochs.  [default: the recipe's]"),
-    click.option("--glove", metavar="FILE|download|none", help="Word vectors to start from."),
+    click.option(
+        "--glove", metavar="FILE|minilm|download|none", help="Word vectors to start from."
+    ),
     click.option(
         "--set",
         "settings",

@@ -61,7 +61,7 @@ class Extractor:
     def describe(self, photos: dict[str, tuple[Image.Image, tuple[int, int]]]) -> list[Picture]:
         pixels = torch.from_numpy(np.stack([np.asarray(small) for small, _ in photos.values()]))
         pixels = ((pixels.to(self.device) - self.mean) / self.spread).permute(0, 3, 1, 2)
-        with mixed_precision(self.device):
+        with mixed_precision(self.device, wanted=self.device.type == "cuda"):
             maps = self.network(pixel_values=pixels).last_hidden_state.float()
         if maps.ndim == 3:  # a Transformer's patches, after its class and register tokens
             side = math.isqrt(maps.shape[1])

@@ -12,7 +12,7 @@ from vqabench.errors import FileError
 from vqabench.io.columns import Floats
 from vqabench.io.source import data_members, open_zip, reporting_read_errors
 
-DOWNLOAD, NONE = "download", "none"
+DOWNLOAD = "download"
 GLOVE_6B = Remote("https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip")
 
 
@@ -34,7 +34,7 @@ def _download() -> Path:
     try:
         return GLOVE_6B.download()
     except FileError as error:
-        remedy = "Give the vectors with --glove FILE, or train without them: --glove none"
+        remedy = "Give the vectors with --glove FILE, or use a small encoder's: --glove minilm"
         raise FileError(f"{error} {remedy}") from error
 
 

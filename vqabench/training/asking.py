@@ -73,7 +73,8 @@ def ask(
     asked = Annotations("vqa", np.zeros(1, np.int64), {"question": Column.of([question])})
     split = Split(VqaBenchmark(asked, Origin("the question")), np.ones(1, bool), np.zeros(1, int))
     [record] = learner.records(split, store)
-    half = mixed_precision(learner.world.device, learner.recipe.training.mixed_precision)
+    place = learner.world.device
+    half = mixed_precision(place, learner.recipe.training.wants_bfloat16(place.type))
     with torch.no_grad(), half:
         looks = learner.model.attention(learner.feeder(split, store).to_predict(np.zeros(1, int)))
     attention = None if looks is None else looks[0, : len(record["answer"].split())].cpu().numpy()

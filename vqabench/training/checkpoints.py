@@ -67,6 +67,13 @@ def save_checkpoint(
     write_tensors(path, flat, {"progress": msgspec.json.encode(progress).decode()})
 
 
+def load_model(path: Path, model: Model) -> None:
+    """Only the model's part of a checkpoint."""
+    with reporting_read_errors(path, SafetensorError), safe_open(path, "pt") as file:
+        weights = {name: file.get_tensor(f"model/{name}") for name in model.state_dict()}
+    load_weights(model, weights, path)
+
+
 def load_checkpoint(
     path: Path, model: Model, optimizer: torch.optim.Optimizer
 ) -> tuple[Tensors, Progress]:

@@ -102,7 +102,7 @@ class Engine:
         size = self.training.batch * _PREDICTION_BATCHES[world.device.type]
         batches = np.split(by_image, range(size, len(units), size))[world.rank :: world.size]
         with (
-            mixed_precision(world.device, self.training.mixed_precision),
+            mixed_precision(world.device, self.training.wants_bfloat16(world.device.type)),
             progress("Predicting", len(batches), world.leads) as advance,
         ):
             sample = model.predict(feeder.to_predict(units[:1]))

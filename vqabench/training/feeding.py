@@ -29,7 +29,7 @@ class RegionBank:
         images: Ints,
         form: RegionForm,
         device: torch.device,
-        mixed_precision: bool = True,
+        mixed_precision: bool = False,
         resident: bool | None = None,
     ) -> None:
         images = np.unique(images)

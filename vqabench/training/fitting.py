@@ -36,7 +36,7 @@ def fit_run(
     world = join_world(options.device)
     folder = Path(options.out or "")  # a new one is chosen once the data has been checked
     stored = stored_recipe(folder, earlier) if earlier else None
-    recipe = starting.choose_recipe(info, options, train.origin.synthetic, stored)
+    recipe = starting.choose_recipe(info, options, train, world.device, stored)
     store = None
     if model_class(info).region_form(recipe.model):
         store = sources.load_features(options.features, train)
@@ -62,13 +62,17 @@ def fit_run(
         vocabulary = starting.build_vocabulary(info, recipe, train, rows)
     sizes = starting.sizes_of(vocabulary, store)
     if earlier and (folder / run_info.CHECKPOINT).exists():
-        model = model_class(info)(recipe.model, sizes)
+        model = model_class(info).build(recipe.model, sizes)
+        checkpoints.load_model(folder / run_info.CHECKPOINT, model)  # the feeder whitens by it
     else:
         model, recipe = starting.new_model(info, recipe, sizes, store)
+        if model.whitening and store and not info.init:
+            model.whitening.fit(store, learned.images[rows])
     learner = Learner(model.to(world.device), recipe, vocabulary, world)
     feeder = learner.feeder(learned, store)
     units, held_units = (np.unique(feeder.examples.unit_of[part]) for part in (rows, held_out))
     feeder.host_tensors(units[:1], np.zeros(1))  # bad data fails before a folder exists
+    model.start_training(feeder.examples, units)
 
     world.wait()
     folder = folder if options.out else _next_folder(info.model, world)

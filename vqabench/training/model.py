@@ -1,18 +1,20 @@
 """What the engine asks of a model, and the batch that it hands over."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vqabench.io.columns import Ints
 from vqabench.training.examples import Examples
 from vqabench.training.layers import Dropout
 from vqabench.training.recipes import Recipe
 from vqabench.training.vocabulary import Vocabulary
 from vqabench.training.vqa_examples import IGNORED, PickedAnswers
+from vqabench.training.whitening import Whitening
 
 # `unit` regions are L2-normalized, and `unit_mean` is one such vector for the whole image.
 RegionForm = Literal["raw", "unit", "unit_mean", "with_boxes"]
@@ -45,6 +47,17 @@ class Model(nn.Module):
         super().__init__()
         self.settings = settings
         self.drop = Dropout(settings.dropout)
+        self.whitening: Whitening | None = None
+
+    @classmethod
+    def build(cls, settings: Any, sizes: Sizes) -> Self:
+        """The model, with the whitening that its recipe puts between the store and it."""
+        if not (settings.region_components and sizes.feature_width):
+            return cls(settings, sizes)
+        whitening = Whitening(sizes.feature_width, settings.region_components)
+        model = cls(settings, replace(sizes, feature_width=whitening.width))
+        model.whitening = whitening
+        return model
 
     @classmethod
     def region_form(cls, settings: Any) -> RegionForm | None:
@@ -53,6 +66,9 @@ class Model(nn.Module):
 
     def load_pretrained(self) -> None:
         """Called once, before a new run's first step."""
+
+    def start_training(self, examples: Any, units: Ints) -> None:
+        """Called with the units to learn from, before a run starts and before it resumes."""
 
     def start_epoch(self, epoch: int, epochs: int) -> bool:
         """Whether the weights after this epoch may be kept as the best."""
@@ -65,6 +81,10 @@ class Model(nn.Module):
     def predict(self, batch: Batch) -> Tensor:
         """Each unit's output, in a shape that does not depend on the batch."""
         raise NotImplementedError
+
+    def predict_with_confidence(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The outputs, and the probability that the model gives each, if it has one."""
+        return self.predict(batch), None
 
     def attention(self, batch: Batch) -> Tensor | None:
         """Units × output words × regions, for a model that can say where it looked."""
@@ -79,14 +99,35 @@ class Classifier(Model):
     def logits(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        return cross_entropy(logits, batch["label"], smoothing=self.settings.label_smoothing)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.loss(self.logits(batch), batch)
+
     def predict(self, batch: Batch) -> Tensor:
         return self.logits(batch).argmax(dim=1)
 
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.float().softmax(dim=1)
 
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    def predict_with_confidence(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        logits = self.logits(batch)
+        has_own_rule = type(self).predict is not Classifier.predict
+        labels = self.predict(batch) if has_own_rule else logits.argmax(dim=1)
+        return labels, self.probabilities(logits).gather(1, labels[:, None])[:, 0]
+
+
+def cross_entropy(logits: Tensor, labels: Tensor, *, smoothing: float = 0.0) -> Tensor:
     """Over the last axis; 0 where the label is IGNORED."""
-    flat = logits.flatten(0, -2).float(), labels.flatten()
-    return F.cross_entropy(*flat, ignore_index=IGNORED, reduction="none").view(labels.shape)
+    losses = F.cross_entropy(
+        logits.flatten(0, -2).float(),
+        labels.flatten(),
+        ignore_index=IGNORED,
+        reduction="none",
+        label_smoothing=smoothing,
+    )
+    return losses.view(labels.shape)
 
 
 def accuracy_targets(logits: Tensor, batch: Batch) -> Tensor:

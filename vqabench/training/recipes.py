@@ -17,7 +17,9 @@ Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=10**9)]
 
-SMALL = "small"
+SMALL, COMPACT = "small", "compact"
+# The published recipes were made for hundreds of thousands of questions, and for a GPU.
+_ITEMS_FOR_PUBLISHED = 100_000
 
 
 class Training(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -36,7 +38,11 @@ class Training(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     patience: Count = 5
     checkpoint_seconds: Amount = 120.0
     mixed_precision: bool = True
+    cpu_bfloat16: bool = False  # mixed precision on a CPU too, if it has the instructions
     cuda_graphs: bool = True
+
+    def wants_bfloat16(self, device_type: str) -> bool:
+        return self.mixed_precision and (self.cpu_bfloat16 or device_type != "cpu")
 
     def rate_at(self, step: int, steps: int) -> float:
         rise = min(1.0, (step + 1) / max(1.0, self.warm_up * steps))
@@ -53,6 +59,30 @@ def quick_training(**changes: Any) -> Training:
     return msgspec.structs.replace(shared, **changes)
 
 
+def compact_training(**changes: Any) -> Training:
+    """What the `compact` recipes share, for a few thousand questions on real photos."""
+    shared = quick_training(
+        epochs=12,
+        batch=64,
+        optimizer="adamw",
+        learning_rate=3e-3,
+        weight_decay=0.1,
+        patience=12,
+        cpu_bfloat16=True,
+    )
+    return msgspec.structs.replace(shared, **changes)
+
+
+COMPACT_SETTINGS: dict[str, Any] = {
+    "width": 256,
+    "dropout": 0.3,
+    "word_width": 128,
+    "glove": "minilm",
+    "label_smoothing": 0.1,
+    "region_components": 176,
+}
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What every model has. Each extends this beside its architecture."""
 
@@ -61,7 +91,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     vocabulary: Count = 20_000
     question_length: Count = 26
     word_width: Count = 300
-    glove: str = "none"  # or "download", or a file
+    glove: str = "none"  # or "minilm", "download" or a file
+    label_smoothing: Share = 0.0
+    region_components: Annotated[int, msgspec.Meta(ge=0, le=10**5)] = 0  # 0 is no whitening
 
 
 class ClassifierSettings(Settings, frozen=True, kw_only=True):
@@ -94,6 +126,17 @@ class Recipe:
 
     def to_toml(self) -> str:
         return tomli_w.dumps(msgspec.to_builtins(vars(self)))
+
+
+def default_recipe(
+    recipes: Mapping[str, Recipe], *, is_built_in: bool, items: int, device_type: str
+) -> str:
+    """The name of the recipe that suits the training data and the machine."""
+    if is_built_in and SMALL in recipes:
+        return SMALL
+    if COMPACT in recipes and (device_type == "cpu" or items < _ITEMS_FOR_PUBLISHED):
+        return COMPACT
+    return next(iter(recipes))
 
 
 def load_recipe(recipes: Mapping[str, Recipe], choice: str | Path, default: str) -> Recipe:

@@ -10,7 +10,7 @@ from vqabench.catalog import run_info
 from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, UsageError
-from vqabench.features import glove
+from vqabench.features import word_vectors
 from vqabench.features.store import FeatureStore
 from vqabench.io.columns import Ints, index_of
 from vqabench.progress import note
@@ -18,7 +18,7 @@ from vqabench.training import run_folder
 from vqabench.training.catalogue import entry_of
 from vqabench.training.model import Model, Sizes
 from vqabench.training.options import TrainOptions
-from vqabench.training.recipes import SMALL, Recipe, load_recipe
+from vqabench.training.recipes import Recipe, default_recipe, load_recipe
 from vqabench.training.trained import finished_weights, model_class, refuse_other_features
 from vqabench.training.vocabulary import SPECIAL_WORDS, Vocabulary
 
@@ -26,11 +26,16 @@ _FREE_ON_RESUME = ("cuda_graphs", "checkpoint_seconds")  # these change no resul
 
 
 def choose_recipe(
-    info: RunInfo, options: TrainOptions, is_built_in: bool, stored: Recipe | None
+    info: RunInfo,
+    options: TrainOptions,
+    train: Benchmark,
+    device: torch.device,
+    stored: Recipe | None,
 ) -> Recipe:
-    """`small` on the built-in data, and the published recipe on any other."""
     recipes, preset = model_class(info).recipes, entry_of(info.model).preset
-    default = SMALL if is_built_in else next(iter(recipes))
+    default = default_recipe(
+        recipes, is_built_in=train.origin.synthetic, items=len(train), device_type=device.type
+    )
     recipe = stored
     if recipe is None or options.recipe:
         recipe = load_recipe(recipes, str(options.recipe or default), default)
@@ -39,7 +44,7 @@ def choose_recipe(
     recipe = recipe.changed(preset).changed(changes)
     if recipe.changed(preset) != recipe:
         raise UsageError(f"{info.model} fixes {' and '.join(preset)}. Train another model instead.")
-    if stored and stored.model.glove != glove.NONE:  # the vectors have set the width
+    if stored and stored.model.glove != word_vectors.NONE:  # the vectors have set the width
         recipe = recipe.changed({"word_width": stored.model.word_width})
     free = {key: getattr(recipe.training, key) for key in _FREE_ON_RESUME}
     if stored and recipe != stored.changed(free):
@@ -71,13 +76,14 @@ def new_model(
 ) -> tuple[Model, Recipe]:
     """The recipe comes back with the width of the GloVe vectors that were found."""
     words, vectors = sizes.vocabulary.words, {}
-    if recipe.model.glove != glove.NONE and not info.init:
-        vectors = glove.read_glove(recipe.model.glove, words, recipe.model.word_width)
+    if recipe.model.glove != word_vectors.NONE and not info.init:
+        vectors = word_vectors.word_vectors(recipe.model.glove, words, recipe.model.word_width)
         width = len(next(iter(vectors.values())))
         recipe = replace(recipe, model=msgspec.structs.replace(recipe.model, word_width=width))
-        note(f"GloVe covers {len(vectors):,} of {len(words) - len(SPECIAL_WORDS):,} words.")
+        if recipe.model.glove != word_vectors.MINILM:
+            note(f"GloVe covers {len(vectors):,} of {len(words) - len(SPECIAL_WORDS):,} words.")
     torch.manual_seed(info.seed)
-    model = model_class(info)(recipe.model, sizes)
+    model = model_class(info).build(recipe.model, sizes)
     with torch.no_grad():
         if vectors:
             known, index = (

@@ -120,7 +120,8 @@ class Stepper:
 
     def _step(self, tensors: Tensors) -> None:
         self.optimizer.zero_grad(set_to_none=True)
-        with mixed_precision(self.world.device, self.training.mixed_precision):
+        device = self.world.device
+        with mixed_precision(device, self.training.wants_bfloat16(device.type)):
             loss = self._losses(self.feeder.batch(tensors)).sum() * tensors["weight"]
         loss.backward()
         if self.training.clip_value:

@@ -80,7 +80,7 @@ class Learner:
     def load(cls, folder: Path, world: World) -> "Learner":
         info, vocabulary = read_run_info(folder), run_folder.read_vocabulary(folder)
         recipe = stored_recipe(folder, info)
-        model = model_class(info)(recipe.model, Sizes(vocabulary, info.feature_width))
+        model = model_class(info).build(recipe.model, Sizes(vocabulary, info.feature_width))
         checkpoints.load_weights(model, finished_weights(folder), folder / run_info.WEIGHTS)
         return cls(model.to(world.device).eval(), recipe, vocabulary, world)
 
@@ -96,7 +96,9 @@ class Learner:
         examples = self.model.examples(split.benchmark, self.vocabulary, self.recipe.model)
         form, device, bank = self.model.region_form(self.recipe.model), self.world.device, None
         if form and store:
-            used, half = split.images[split.items], self.recipe.training.mixed_precision
+            used, half = split.images[split.items], self.recipe.training.wants_bfloat16(device.type)
+            if self.model.whitening:
+                store = self.model.whitening.apply_to(store, used)
             bank = RegionBank(store, used, form, device, half)
         return Feeder(examples, device, bank, split.images[examples.first_rows()])
 

@@ -19,6 +19,7 @@ Splitter = Callable[[str], list[str]]
 class Vocabulary(msgspec.Struct):
     words: list[str]
     answers: list[str] = []
+    question_types: list[str] = []
 
     def encode(self, texts: Iterable[str], limit: int, split: Splitter = split_question) -> Ints:
         """A padded row of at most `limit` words for each text, and never an empty one."""

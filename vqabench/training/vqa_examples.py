@@ -1,6 +1,7 @@
 """VQA questions for models that pick an answer, and for models that write one."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqabench.answers.humans import METRICS, credit
+from vqabench.answers.normalize import split_question
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError
 from vqabench.io.columns import Floats, Ints, index_of, look_up
@@ -23,6 +25,8 @@ from vqabench.training.vocabulary import (
 )
 
 IGNORED = -1
+UNKNOWN_TYPE = "<unknown>"
+_MOST_TYPES, _WORDS_IN_A_TYPE = 1_000, 6
 
 
 class _Questions(Examples):
@@ -33,8 +37,21 @@ class _Questions(Examples):
         text = self.benchmark.questions()
         return self.vocabulary.encode(text.labels, self.settings.question_length)[text.codes]
 
+    @cached_property
+    def question_types(self) -> Ints:
+        """Each question's place in the vocabulary's types; 0 is for those that training lacks."""
+        index = index_of(self.vocabulary.question_types)
+        if (labelled := self.benchmark.task.labelled_types) is not None:
+            return look_up(index, labelled.labels).clip(0)[labelled.codes].astype(np.int64)
+        questions = self.benchmark.questions()
+        openings = [_longest_opening(text, index) for text in questions.labels]
+        return np.array(openings, np.int64)[questions.codes]
+
     def inputs(self, request: Request) -> Arrays:
         return {"question": request.trimmed(self._tokens[request.units])}
+
+    def arrays(self, request: Request) -> Arrays:
+        return self.inputs(request) | {"question_type": self.question_types[request.units]}
 
     def records(self, units: Ints, outputs: NDArray[Any]) -> list[dict[str, Any]]:
         pairs = zip(self.benchmark.ids[units].tolist(), self.answers_of(outputs), strict=True)
@@ -42,6 +59,17 @@ class _Questions(Examples):
 
     def answers_of(self, outputs: NDArray[Any]) -> list[str]:
         return [self.vocabulary.answers[label] for label in outputs.tolist()]
+
+
+def _longest_opening(question: str, types: Mapping[str, int]) -> int:
+    words = split_question(question[:200])[:_WORDS_IN_A_TYPE]
+    openings = (" ".join(words[:count]) for count in range(len(words), 0, -1))
+    return next((types[opening] for opening in openings if opening in types), 0)
+
+
+def question_type_list(benchmark: Benchmark, rows: Ints) -> list[str]:
+    types = require_vqa(benchmark, "Training").task.question_types().take(rows)
+    return commonest(Counter(types.tolist()), _MOST_TYPES, [UNKNOWN_TYPE])
 
 
 def answer_list(benchmark: Benchmark, rows: Ints, settings: Any) -> list[str]:
@@ -64,7 +92,8 @@ class PickedAnswers(_Questions):
     ) -> Vocabulary:
         first = inherited.words if inherited else SPECIAL_WORDS
         words = commonest(word_counts(benchmark.questions().take(rows)), settings.vocabulary, first)
-        return Vocabulary(words, answer_list(benchmark, rows, settings))
+        answers = answer_list(benchmark, rows, settings)
+        return Vocabulary(words, answers, question_type_list(benchmark, rows))
 
     @cached_property
     def _targets(self) -> tuple[Ints, Ints, Floats]:
@@ -81,9 +110,9 @@ class PickedAnswers(_Questions):
 
     def arrays(self, request: Request) -> Arrays:
         if not request.training:
-            return self.inputs(request)
+            return super().arrays(request)
         targets = zip(("label", "candidates", "accuracies"), self._targets, strict=True)
-        return self.inputs(request) | {name: part[request.units] for name, part in targets}
+        return super().arrays(request) | {name: part[request.units] for name, part in targets}
 
 
 class WrittenAnswers(_Questions):
@@ -98,12 +127,13 @@ class WrittenAnswers(_Questions):
         for word, times in word_counts(humans.answers.standard, str.split).items():
             counts[word] += times * len(rows) / int(humans.counts.sum())  # type: ignore[assignment]
         first = inherited.words if inherited else SPECIAL_WORDS
-        return Vocabulary(commonest(counts, settings.vocabulary, first))
+        words = commonest(counts, settings.vocabulary, first)
+        return Vocabulary(words, question_types=question_type_list(benchmark, rows))
 
     @cached_property
     def _answer_tokens(self) -> Ints:
-        spoken = self.benchmark.task.humans.answers.standard.labels
-        words = self.vocabulary.encode(spoken, self.settings.answer_length, str.split)
+        normalized = self.benchmark.task.humans.answers.standard.labels
+        words = self.vocabulary.encode(normalized, self.settings.answer_length, str.split)
         tokens = np.pad(words, ((0, 0), (0, 1)))
         tokens[np.arange(len(tokens)), (words != PAD).sum(axis=1)] = END
         return tokens
@@ -113,7 +143,7 @@ class WrittenAnswers(_Questions):
         return np.asarray(self.benchmark.task.answer_types.codes_in(["other"]) == 0)
 
     def arrays(self, request: Request) -> Arrays:
-        arrays = self.inputs(request) | {"draws": request.draws}
+        arrays = super().arrays(request) | {"draws": request.draws}
         if request.training:
             humans, units = self.benchmark.task.humans, request.units
             one_human = humans.starts[units] + (request.draws * humans.counts[units]).astype(int)

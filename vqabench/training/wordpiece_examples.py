@@ -14,7 +14,7 @@ from vqabench.tasks.boxes import CORNERS
 from vqabench.tasks.vcr import CHOICES, PROBABILITY_COLUMNS
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.vocabulary import Vocabulary
-from vqabench.training.vqa_examples import PickedAnswers, answer_list
+from vqabench.training.vqa_examples import PickedAnswers, answer_list, question_type_list
 from vqabench.training.wordpieces import Pieces, build_pieces
 
 
@@ -28,8 +28,10 @@ class PieceExamples(Examples):
         cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None
     ) -> Vocabulary:
         words = build_pieces(cls.texts(benchmark, rows, settings), settings, inherited)
-        is_vqa = benchmark.task.family == "vqa"
-        return Vocabulary(words, answer_list(benchmark, rows, settings) if is_vqa else [])
+        if benchmark.task.family != "vqa":
+            return Vocabulary(words)
+        answers = answer_list(benchmark, rows, settings)
+        return Vocabulary(words, answers, question_type_list(benchmark, rows))
 
     @cached_property
     def pieces(self) -> Pieces:
