@@ -1,0 +1,70 @@
+"""The yes or no in a reply."""
+
+import re
+
+from vqabench.answers.extraction import marks, markup, prose
+from vqabench.answers.extraction.cut_off import looks_cut_off
+
+_WHOLE_ANSWERS = {
+    **dict.fromkeys(("yes", "true", "是", "是的", "对", "有"), "yes"),
+    **dict.fromkeys(("no", "false", "否", "不", "不是", "不对", "没有"), "no"),
+}
+_FIRST_WORD = re.compile(
+    r"[\W_]{0,12}(?:[A-D][.):] )?(yes|no)(?![a-z\d]|-[a-z])"
+    r"|[\W_]{0,12}(是的?|否|不是?|没有|对|有)[,.!。\uff0c\uff01]",
+    re.IGNORECASE,
+)
+_BOTH = re.compile(
+    r"""\b(?:yes[\W_]{1,6}(?:(?:or|and|nor|maybe)[\W_]{1,4}){0,2}no(?! \w)"""
+    r"""|no[\W_]{1,6}(?:(?:or|and|nor|maybe)[\W_]{1,4}){0,2}yes|yes (?:or|and) no)\b""",
+    re.IGNORECASE,
+)
+_EITHER_WORD = re.compile(r"\b(?:yes|no)\b(?!-\w)", re.IGNORECASE)
+# Here the word is an answer by itself, unlike the "no" of "no dogs".
+_STANDING_ALONE = re.compile(r"\b(?:yes\b|no\b(?![ -]\w|\. ?\d))", re.IGNORECASE)
+_IDIOM = re.compile(r"no (?:doubt|matter|wonder|less|more than|fewer|idea|clue)\b", re.IGNORECASE)
+
+
+def yes_or_no(reply: str) -> str | None:
+    """ "yes" or "no": the one that is marked, or the first word, or the only one that occurs."""
+    if whole := _whole_answer(reply):
+        return whole
+    text = markup.answer_part(reply)
+    if text is None:
+        return None
+    for start in marks.label_ends(text):
+        if opening := _FIRST_WORD.match(text, start):
+            return _unless_hedged(opening)
+    if opening := _FIRST_WORD.match(text):
+        return _unless_hedged(opening)
+    return _whole_answer(marks.stated_answer(text) or "") or _only_one(text)
+
+
+def _whole_answer(text: str) -> str | None:
+    return _WHOLE_ANSWERS.get(text.strip(" \n.。").lower())
+
+
+def _unless_hedged(word: re.Match[str]) -> str | None:
+    text, answer = word.string, _whole_answer(word[1] or word[2])
+    nearby = text[word.start() : word.end() + prose.NEARBY]
+    if _BOTH.match(text, word.start(word.lastindex or 0)) or prose.REFUSAL.match(nearby):
+        return None
+    if word[1] and _IDIOM.match(text, word.start(1)):
+        return None
+    has_other = any(other.lower() != answer for other in _STANDING_ALONE.findall(nearby))
+    if has_other and (prose.offers_another(text, word.end()) or prose.SECOND_GUESS.search(nearby)):
+        return None
+    return answer
+
+
+def _only_one(text: str) -> str | None:
+    words = list(_STANDING_ALONE.finditer(text))
+    if not words and not prose.REFUSAL.search(text) and not looks_cut_off(text):
+        words = [
+            word for word in _EITHER_WORD.finditer(text) if not _IDIOM.match(text, word.start())
+        ]
+    if len({word[0].lower() for word in words}) != 1:
+        return None
+    if _BOTH.search(text) or not prose.is_asserted(text, *words[-1].span()):
+        return None
+    return words[-1][0].lower()
