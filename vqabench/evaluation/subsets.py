@@ -10,7 +10,7 @@ from vqabench.errors import FileError
 from vqabench.io.columns import Ids, as_ids
 from vqabench.io.json_files import decode
 from vqabench.io.reading import parse_records
-from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, OTHER_TASK_ID_COLUMNS, names_an_id
+from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
 from vqabench.io.source import ZIP_MAGIC, read_content, reporting_read_errors
 from vqabench.io.storage import PathLike
 
@@ -49,5 +49,5 @@ def _read_file(path: Path) -> list[Any]:
         if is_text and not names_an_id((cells := _split(content.decode()))[:200]):
             return cells
     records = parse_records(str(path), content)
-    column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, *IMAGE_COLUMNS)
+    column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, KEY, *IMAGE_COLUMNS)
     return list(records.ids(column).tolist())

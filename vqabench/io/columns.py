@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, repeat
+from itertools import chain, count, islice, repeat
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,13 @@ class Column:
         table: dict[str, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(table.__getitem__, values), np.int32)
         return cls(codes, list(table))
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["Column"]) -> "Column":
+        labels = cls.of(chain.from_iterable(part.labels for part in parts))
+        new_codes = np.split(labels.codes, np.cumsum([len(part.labels) for part in parts])[:-1])
+        codes = [new[part.codes] for new, part in zip(new_codes, parts, strict=True)]
+        return cls(np.concatenate(codes), labels.labels)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -82,14 +90,32 @@ class TextLists(Sequence[Any]):
     def __init__(self, flat: Column, counts: Ints) -> None:
         self.flat, self.counts, self._ends = flat, counts, np.cumsum(counts)
 
+    @classmethod
+    def concatenated(cls, parts: Sequence["TextLists"]) -> "TextLists":
+        flat = Column.concatenated([part.flat for part in parts])
+        return cls(flat, np.concatenate([part.counts for part in parts]))
+
     def __len__(self) -> int:
         return len(self.counts)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        texts = iter(self.flat.tolist())
+        return (list(islice(texts, size)) for size in self.counts.tolist())
+
+    def take(self, rows: Ints) -> "TextLists":
+        return TextLists(self.flat.take(ragged_positions(self.counts, rows)), self.counts[rows])
 
     def __getitem__(self, row: Any) -> list[Any]:
         if isinstance(row, slice):
             return [self[each] for each in range(len(self))[row]]
         end = self._ends[row]
         return self.flat.take(np.arange(end - self.counts[row], end)).tolist()
+
+
+class ShownNumber(float):
+    """A spreadsheet's number, with the text that its format shows: 0.5 as `50%`."""
+
+    text: str
 
 
 def index_of(values: Iterable[str]) -> dict[str, int]:
@@ -104,14 +130,16 @@ def as_text(value: object) -> str:
     """A cell as the text that its author meant: `2`, not `2.0`, and nothing for a null."""
     if isinstance(value, str):
         return value
-    if isinstance(value, np.generic):
-        return as_text(value.item())
-    if value is None or value != value:
+    if value is None:
         return ""
+    if isinstance(value, ShownNumber):
+        return value.text
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, int | float):
-        return str(value).removesuffix(".0")
+    if isinstance(value, Number):
+        return str(value).removesuffix(".0") if value == value else ""
+    if hasattr(value, "item") and set(getattr(value, "shape", ())) <= {1}:
+        return as_text(value.item())  # a tensor or an array of one value
     if hasattr(value, "isoformat"):
         raise ValueError(f"{value} is stored as a date or time; format the column as text")
     raise ValueError(f"expected text or a number, found {shorten(value)}")
@@ -120,6 +148,8 @@ def as_text(value: object) -> str:
 def as_id(value: object) -> str:
     if isinstance(value, float) and abs(value) > 2**53:
         raise ValueError(f"the id {value} has been rounded; store ids as text")
+    if isinstance(value, ShownNumber) and not value.text.isdigit():  # such as 1,024
+        value = float(value)
     text = as_text(value).strip()
     if not text:
         raise ValueError("the id is empty")
@@ -172,5 +202,6 @@ def ragged_positions(counts: Ints, rows: Ints) -> Ints:
     """Where the values of `rows` lie in a flat array that holds `counts[i]` values for row i."""
     starts, taken = np.cumsum(counts) - counts, counts[rows]
     offsets = starts[rows] - (np.cumsum(taken) - taken)
-    positions: Ints = np.repeat(offsets, taken) + np.arange(taken.sum())
+    positions: Ints = np.repeat(offsets, taken)
+    positions += np.arange(len(positions), dtype=np.min_scalar_type(-len(positions) - 1))
     return positions

@@ -1,181 +1,120 @@
-"""JSON and JSON Lines, in the shapes that VQA files come in."""
+"""JSON and JSON Lines files."""
 
-import json
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from types import GenericAlias
-from typing import Any
+from functools import cache
+from itertools import islice
+from typing import IO, Any
 
 import msgspec
+from msgspec import Raw
 
-from vqabench.errors import FileError, a_few, shorten
-from vqabench.io.json_rows import Cell, RowReader, Scalar
-from vqabench.io.records import Records, column_key, names_an_id
-from vqabench.io.source import reporting_read_errors
+from vqabench.errors import FileError
+from vqabench.io import json_text, objects
+from vqabench.io.json_rows import BLOCK_BYTES, RowReader
+from vqabench.io.json_text import opens_with
+from vqabench.io.objects import Members
+from vqabench.io.records import Place, Records, record_number
 
-Record = dict[str, Cell]
-Entries = list[Scalar | list[Any] | Record]
-Document = Entries | dict[str, Scalar | Entries | Record]
-
-_WRAPPERS = ("annotations", "predictions", "results", "logs", "data", "questions")
-_LONGEST_FIRST_LINE = 2**25
-_BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
+_BEFORE_A_RECORD = re.compile(rb"\[(?=\s*\{)")
+_LISTS_TRIED = 10
 
 
 def decode(source: str, content: bytes, shape: Any) -> Any:
     """One JSON document as `shape`."""
-    try:
-        with reporting_read_errors(source):
-            return _decode_with_nan(content, shape)
-    except msgspec.ValidationError as error:
-        raise FileError(f"{source} is not in the expected layout: {error}.") from error
-    except msgspec.DecodeError as error:
-        raise _syntax_error(source, content, error, first_line=1) from error
+    with json_text.reporting_json_errors(source, lambda: content):
+        return json_text.allowing_nan(msgspec.json.Decoder(shape).decode, content)
 
 
-def read_json(source: str, content: bytes) -> Records:
-    if _has_several_documents(content):
-        return _read_lines(source, content)
-    if records := _read_structs(source, content):
-        return records
-    document = decode(source, content, Document)
-    if isinstance(document, list):
-        records = Records.from_rows(source, document)
-        records.layout = "list"
-        return records
-    if isinstance(document.get("data"), dict) and "dialogs" in document["data"]:
-        records = Records.from_columns(source, {"dialogs": [content]})  # has its own decoder
-        records.layout = "dialogs"
-        return records
-    if names_an_id(document) and not isinstance(_id_cell(document), list | dict):
-        return _read_lines(source, content.replace(b"\n", b" "))
-    if not any(isinstance(value, list | dict) for value in document.values()):
-        # Decoders keep the last of a repeated key, which would hide two answers to one id.
-        return _from_pairs(source, json.loads(content, object_pairs_hook=list))
-    return from_mapping(source, document)
-
-
-def from_mapping(source: str, mapping: dict[Any, Any]) -> Records:
-    """A wrapper around records, an object of columns, or an object from id to answer."""
-    if not set(map(type, mapping.values())) & {list, dict}:
-        return _from_pairs(source, list(mapping.items()))
-    if names_an_id(mapping) and isinstance(ids := _id_cell(mapping), list | dict):
-        columns: Any = {key: value for key, value in mapping.items() if type(value) is type(ids)}
-        if isinstance(ids, dict):  # as DataFrame.to_json writes it
-            columns = {key: list(map(cells.get, ids)) for key, cells in columns.items()}
-        return Records.from_columns(source, columns)
-    lists = {
-        column_key(key): value
-        for key, value in mapping.items()
-        if isinstance(value, list) and (not value or isinstance(value[0], dict))
-    }
-    known = next((key for key in _WRAPPERS if key in lists), None)
-    wrappers = [key for key, rows in lists.items() if rows and names_an_id(rows[0])]
-    if known or len(wrappers) == 1:
-        records = Records.from_rows(source, lists[known or wrappers[0]])
-        records.layout = known or "table"
-        return records
-    if wrappers:
-        raise FileError(f"{source} holds several lists of records ({a_few(wrappers)}). Keep one.")
-    if not all(isinstance(value, dict) for value in mapping.values()):
-        return _from_pairs(source, list(mapping.items()))
-    keys = list(mapping)
-    records = Records.from_rows(source, list(mapping.values()), lambda row: f"id {keys[row]}")
-    if "question_id" not in records:
-        records.add("question_id", keys)
-    return records
-
-
-def _read_structs(source: str, content: bytes) -> Records | None:
-    """A large list of records, bare or in a wrapper; None if the file is anything else."""
-    if not (reader := RowReader.learn(content, rb"\[\s*(?=\{)")):
-        return None
-    rows: Any = GenericAlias(list, reader.row_type)
-    shape = rows | GenericAlias(dict, (str, rows | Scalar | Record))
-    try:
-        document = msgspec.json.decode(content, type=shape)
-    except msgspec.DecodeError:
-        return None
-    wrapped = {"list": document} if isinstance(document, list) else document
-    lists = [(key, value) for key, value in wrapped.items() if isinstance(value, list) and value]
-    if len(lists) != 1:
-        return None
-    records = reader.records(source, lists[0][1])
-    records.layout = column_key(lists[0][0]) if lists[0][0] in ("list", *_WRAPPERS) else "table"
-    return records
-
-
-def _id_cell(mapping: dict[Any, Any]) -> Any:
-    return next(value for key, value in mapping.items() if names_an_id([key]))
-
-
-def _from_pairs(source: str, pairs: list[tuple[Any, Any]]) -> Records:
-    ids, answers = [key for key, _ in pairs], [value for _, value in pairs]
-    records = Records.from_columns(source, {"question_id": ids, "answer": answers})
-    records.layout = "mapping"
-    return records
-
-
-def _has_several_documents(content: bytes) -> bool:
-    opening = re.match(rb"\s*\{", content)
-    if not opening:
-        return False
-    ends = (content.find(end, opening.end(), _LONGEST_FIRST_LINE) for end in (b"\n", b"\r"))
-    end = min((end for end in ends if end > 0), default=len(content))
-    if re.compile(rb"\s*\S").match(content, end):
+def read_json(
+    source: str, stream: IO[bytes], read_content: Callable[[], bytes], prefer: Sequence[str] = ()
+) -> Records:
+    """The usual shapes are read from `stream` a block at a time, and the rest from the whole."""
+    read_content = cache(read_content)
+    with json_text.reporting_json_errors(source, read_content):
+        records = None
         with suppress(msgspec.DecodeError):
-            return _decode_with_nan(content[:end], Record) is not None
+            records = _read_stream(source, stream, _line_places(read_content), prefer)
+        records = records or _read_whole(source, read_content, prefer)
+    records.read_content = read_content
+    return records
+
+
+def _read_stream(
+    source: str, stream: IO[bytes], line_of: Place, prefer: Sequence[str]
+) -> Records | None:
+    start = stream.tell()
+    head = stream.read(BLOCK_BYTES)
+    if _starts_lines_of_records(head):
+        stream.seek(start)
+        reader = RowReader(source, line_of)
+        reader.add_lines_from(stream)
+        return reader.records("list")
+    if not (found := _first_list_of_records(head)):
+        return None
+    end, key = found
+    stream.seek(start + end)
+    reader = RowReader(source)
+    # The file without the records that have been read.
+    rest = json_text.documents(head[:end] + reader.add_items_from(stream))
+    if key is None:
+        return _finish_lists(reader, rest)
+    if len(rest) == 1 and objects.wrapper_key(source, top := Members.of(rest[0]), prefer) == key:
+        return objects.finish_wrapper(reader, top, key)
+    return None
+
+
+def _starts_lines_of_records(head: bytes) -> bool:
+    first_line, _, rest = head.lstrip().partition(b"\n")
+    if first_line.startswith(b"{") and rest.strip():
+        with suppress(msgspec.DecodeError):
+            return not Members.of(json_text.documents(first_line)[0]).label_rows()
     return False
 
 
-def _read_lines(source: str, content: bytes) -> Records:
-    if reader := RowReader.learn(content, b""):
+def _first_list_of_records(head: bytes) -> tuple[int, str | None] | None:
+    """Where a list of objects opens at the top of a file or just under it, and under which key."""
+    for bracket in islice(_BEFORE_A_RECORD.finditer(head), _LISTS_TRIED):
+        if not head[: bracket.start()].strip():
+            return bracket.end(), None
         with suppress(msgspec.DecodeError):
-            rows = msgspec.json.Decoder(reader.row_type).decode_lines(content)
-            records = reader.records(source, rows)
-            records.place = partial(_line_of_record, content)
-            return records
-    try:
-        rows = msgspec.json.Decoder(Record).decode_lines(content)
-    except msgspec.DecodeError:
-        rows = [_decode_line(source, line, number) for number, line in _numbered_lines(content)]
-    return Records.from_rows(source, rows, partial(_line_of_record, content))
+            closed = json_text.documents(head[: bracket.end()] + b"]}")
+            return bracket.end(), Members.of(closed[-1]).keys[-1]
+    return None
 
 
-def _numbered_lines(content: bytes) -> list[tuple[int, bytes]]:
-    return [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
+def _read_whole(source: str, read_content: Callable[[], bytes], prefer: Sequence[str]) -> Records:
+    documents = json_text.documents(read_content())
+    if opens_with(documents[0], "["):
+        return _finish_lists(RowReader(source), documents)
+    first = Members.of(documents[0])
+    if len(documents) == 1:
+        return objects.read_object(source, first, prefer)
+    if first.label_rows() and all(opens_with(document, "{") for document in documents):
+        parts = list(map(Members.of, documents))
+        keys = [key for part in parts for key in part.keys]
+        values = [value for part in parts for value in part.values]
+        return objects.from_labelled_rows(source, Members(keys, values))
+    reader = RowReader(source)
+    reader.add_array(json_text.as_array(documents))
+    return reader.records("list")
 
 
-def _line_of_record(content: bytes, row: int) -> str:
-    lines = _numbered_lines(content)
-    return f"line {lines[min(row, len(lines) - 1)][0]}"
+def _finish_lists(reader: RowReader, lists: list[Raw]) -> Records:
+    """Shards that were joined with `cat` are lists that follow one another."""
+    for document in lists:
+        if not opens_with(document, "["):
+            raise FileError(f"{reader.source} holds something else after its list of records.")
+        reader.add_array(document)
+    return reader.records("list")
 
 
-def _decode_line(source: str, line: bytes, number: int) -> Any:
-    try:
-        return _decode_with_nan(line, Record)
-    except msgspec.DecodeError as error:
-        raise _syntax_error(source, line, error, number) from error
+def _line_places(read_content: Callable[[], bytes]) -> Place:
+    def place(row: int) -> str:
+        lines = enumerate(read_content().splitlines(), 1)
+        numbers = (number for number, line in lines if line.strip())
+        number = next(islice(numbers, row, None), None)
+        return f"line {number}" if number else record_number(row)
 
-
-def _decode_with_nan(content: bytes, shape: Any) -> Any:
-    try:
-        return msgspec.json.decode(content, type=shape)
-    except msgspec.DecodeError:
-        # Python's json.dump writes a missing value as NaN, which JSON does not allow.
-        if b"NaN" in content or b"Infinity" in content:
-            with suppress(ValueError):
-                return msgspec.convert(json.loads(content), shape)
-        raise
-
-
-def _syntax_error(source: str, content: bytes, error: Exception, first_line: int) -> FileError:
-    found = _BYTE_OFFSET.search(str(error))
-    offset = int(found[1]) if found else len(content.rstrip())
-    line = first_line + content.count(b"\n", 0, offset)
-    if "truncated" in str(error):
-        return FileError(f"{source}, line {line}: the JSON is truncated. Write the file again.")
-    near = content[max(0, offset - 20) : offset + 20].decode(errors="replace")
-    cause = _BYTE_OFFSET.sub("", str(error)).strip()
-    return FileError(f"{source}, line {line}: {cause}, near {shorten(near)}.")
+    return place

@@ -1,99 +1,115 @@
 """A file's records as named columns, whatever format held them."""
 
+import copy
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
 
 from vqabench import limits
 from vqabench.errors import FileError, a_few, shorten
-from vqabench.io.columns import Column, Floats, Ids, as_id, as_ids, as_text
+from vqabench.io import answer_cells
+from vqabench.io.column_sources import Cells as Cells
+from vqabench.io.column_sources import (
+    ColumnSource,
+    Concatenated,
+    Fetched,
+    Packed,
+    Taken,
+    fields_of,
+    held,
+    unpacked,
+)
+from vqabench.io.columns import Column, Floats, Ids, Ints, TextLists, as_id, as_ids, as_text
+from vqabench.io.titles import ID_COLUMNS as ID_COLUMNS
+from vqabench.io.titles import IMAGE_COLUMNS as IMAGE_COLUMNS
+from vqabench.io.titles import KEY as KEY
+from vqabench.io.titles import OTHER_TASK_ID_COLUMNS as OTHER_TASK_ID_COLUMNS
+from vqabench.io.titles import VALUE as VALUE
+from vqabench.io.titles import column_key as column_key
+from vqabench.io.titles import names_an_id as names_an_id
 
 T = TypeVar("T")
-Cells = Sequence[Any]
-Fetch = Callable[[], Iterable[Any]]
-
-ID_COLUMNS = ("question_id", "qid", "ques_id", "id", "index")
-IMAGE_COLUMNS = ("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name")
-OTHER_TASK_ID_COLUMNS = ("doc_id", "annot_id", "sent_id")
+Place = Callable[[int], str]
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+")
-_NOT_A_WORD = re.compile(r"[\W_]+")
 
 
-def column_key(title: object) -> str:
-    """`Question ID`, `questionId` and `question_id` name one column."""
-    return _NOT_A_WORD.sub("", str(title)).lower()
-
-
-_KEY_COLUMNS = frozenset(map(column_key, ID_COLUMNS + IMAGE_COLUMNS + OTHER_TASK_ID_COLUMNS))
-
-
-def names_an_id(titles: Iterable[object]) -> bool:
-    return not _KEY_COLUMNS.isdisjoint(map(column_key, titles))
-
-
-def _as_number(cell: Any) -> float:
-    if isinstance(cell, str) and "," in cell:  # as spreadsheets write them in much of the world
-        if _THOUSANDS.fullmatch(cell.strip()):
-            raise ValueError(f"the comma in {cell} may mark decimals or thousands; use a period")
-        cell = cell.replace(",", ".")
-    return float(cell)
-
-
-def _record_number(row: int) -> str:
+def record_number(row: int) -> str:
     return f"record {row + 1}"
 
 
 class Records:
-    """Columns are fetched only when asked for, so unused ones cost nothing."""
+    """Columns are fetched only when asked for, so unused ones cost nothing.
+
+    `container` says what held the rows: "table", "list", "mapping", the key of a wrapper, or
+    "document" for JSON that has no rows, which is read as one row of its nested keys.
+    """
 
     def __init__(
         self,
         source: str,
         length: int,
-        columns: Iterable[tuple[str, Fetch]],
-        place: Callable[[int], str] = _record_number,
+        columns: Iterable[tuple[str, ColumnSource]],
+        place: Place = record_number,
+        container: str = "table",
     ) -> None:
-        self.source, self.length, self.place = source, length, place
-        self.layout = "table"
+        self.source, self.length, self.place, self.container = source, length, place, container
+        self.read_content: Callable[[], bytes] | None = None
         self.titles: dict[str, str] = {}
-        self._fetchers: dict[str, list[Fetch]] = {}
-        for title, fetch in columns:
-            if key := column_key(title):
-                self.titles.setdefault(key, str(title).strip())
-                self._fetchers.setdefault(key, []).append(fetch)
+        self._columns: dict[str, ColumnSource] = {}
         if not length:
             raise FileError(f"{source} holds no records.")
+        namesakes: dict[str, list[ColumnSource]] = {}
+        for title, column in columns:
+            if key := column_key(title):
+                self.titles.setdefault(key, str(title).strip())
+                namesakes.setdefault(key, []).append(column)
         refuse_large_table(source, length, len(self.titles))
+        for key, same in namesakes.items():
+            merge = partial(self._merged, self.titles[key], same)
+            self._columns[key] = same[0] if len(same) == 1 else Fetched(merge)
 
     @classmethod
-    def from_columns(cls, source: str, columns: Mapping[str, Cells]) -> "Records":
+    def from_columns(cls, source: str, columns: Mapping[str, Packed]) -> "Records":
         lengths = set(map(len, columns.values()))
         if len(lengths) > 1:
             raise FileError(f"{source}: its columns differ in length.")
-        fetchers = [(title, partial(columns.__getitem__, title)) for title in columns]
-        return cls(source, max(lengths, default=0), fetchers)
+        sources = [(title, held(cells)) for title, cells in columns.items()]
+        return cls(source, max(lengths, default=0), sources)
 
     @classmethod
-    def from_rows(
-        cls, source: str, rows: Sequence[Any], place: Callable[[int], str] = _record_number
-    ) -> "Records":
-        if not all(issubclass(kind, dict) for kind in set(map(type, rows))):
-            row = next(n for n, value in enumerate(rows) if not isinstance(value, dict))
-            raise FileError(
-                f"{source}, {place(row)}: expected an object with an id, "
-                f"found {shorten(rows[row])}."
-            )
-        titles = chain(rows[0], sorted(set().union(*rows) - set(rows[0]), key=str)) if rows else ()
+    def from_rows(cls, source: str, rows: Sequence[Any], place: Place = record_number) -> "Records":
+        refuse_other_than_objects(source, rows, place)
+        return cls(source, len(rows), fields_of(rows).items(), place, "list")
 
-        def fetch(title: str) -> Cells:
-            return [row.get(title) for row in rows]
+    @classmethod
+    def concatenated(cls, source: str, parts: Sequence["Records"]) -> "Records":
+        """The rows of all parts, in order. A column that a part lacks is null there."""
+        lengths = [part.length for part in parts]
+        starts = [0, *accumulate(lengths)]
+        titles: dict[str, str] = {}
+        for part in parts:
+            titles |= {key: title for key, title in part.titles.items() if key not in titles}
 
-        return cls(source, len(rows), [(title, partial(fetch, title)) for title in titles], place)
+        def place(row: int) -> str:
+            number = bisect_right(starts, row) - 1
+            return f"{parts[number].place(row - starts[number])} of {parts[number].source}"
+
+        columns = [
+            (title, Concatenated([part._columns.get(key) for part in parts], lengths))
+            for key, title in titles.items()
+        ]
+        return cls(source, starts[-1], columns, place, parts[0].container if parts else "table")
+
+    @property
+    def content(self) -> bytes | None:
+        """The file's JSON, for a caller that decodes it by its own type. None for other formats."""
+        return self.read_content() if self.read_content else None
 
     def __contains__(self, name: str) -> bool:
         return column_key(name) in self.titles
@@ -110,61 +126,174 @@ class Records:
     def listing(self) -> str:
         return a_few(self.titles.values(), 20)
 
-    def add(self, title: str, cells: Cells) -> None:
-        self.titles[column_key(title)] = title
-        self._fetchers[column_key(title)] = [lambda: cells]
-
-    def values(self, name: str) -> Cells:
-        cells = self.stream(name)
-        return cells if isinstance(cells, Sequence) else list(cells)
-
-    def stream(self, name: str) -> Iterable[Any]:
-        """A column's cells, for a single pass."""
-        first, *others = self._fetchers[column_key(self.require(name))]
-        cells = first()
-        for fetch in others:  # the same name again, or spelled another way in some records
-            pairs = list(zip(cells, fetch(), strict=True))
-            for row, (one, other) in enumerate(pairs):
-                if one is not None and other is not None and one != other:
-                    raise self.error(row, f"two columns are named {name}; rename one")
-            cells = [other if one is None else one for one, other in pairs]
-        return cells
-
     def error(self, row: int, problem: object) -> FileError:
         return FileError(f"{self.source}, {self.place(row)}: {problem}.")
 
+    def take(self, rows: Ints | Sequence[int]) -> "Records":
+        """These rows, in this order. Errors still name their places in the file."""
+        kept = np.asarray(rows, np.intp)
+        taken = copy.copy(self)
+        taken.length, taken.place = len(kept), lambda row: self.place(int(kept[row]))
+        taken._columns = {key: Taken(column, kept) for key, column in self._columns.items()}
+        return taken
+
+    def with_column(self, title: str, cells: Packed) -> "Records":
+        """These records and one more column, which replaces any of the same name."""
+        return self._with_columns({title: held(cells)})
+
+    def without(self, *names: str) -> "Records":
+        dropped = set(map(column_key, names))
+        fewer = copy.copy(self)
+        fewer.titles = {key: title for key, title in self.titles.items() if key not in dropped}
+        fewer._columns = {key: self._columns[key] for key in fewer.titles}
+        return fewer
+
+    def lifted(self, name: str) -> "Records":
+        """These records with each field of the objects in `name` as a column too.
+
+        A field whose name is taken is titled `name.field`.
+        """
+        fields, title = self._column(name).fields(), self.titles[column_key(name)]
+        return self._with_columns(
+            {f"{title}.{key}" if key in self else key: field for key, field in fields.items()}
+        )
+
+    def is_binary(self, name: str) -> bool:
+        """Whether the cells are bytes, or objects or lists that hold bytes."""
+        return self._column(name).is_binary()
+
+    def cell(self, name: str, row: int) -> Any:
+        """One cell. From Parquet it takes bounded memory, and is fast when rows come in order."""
+        return self._column(name).cells_at(np.array([row]))[0]
+
+    def sample(self, name: str, count: int) -> list[Any]:
+        """Up to `count` cells spread evenly over the file. Parquet's bytes are left empty."""
+        rows = np.linspace(0, self.length - 1, min(count, self.length)).round().astype(np.intp)
+        return list(self._column(name).sample_at(rows))
+
+    def values(self, name: str) -> Cells:
+        return unpacked(self._column(name).read())
+
+    def stream(self, name: str) -> Iterable[Any]:
+        """A column's cells, for a single pass."""
+        return self.values(name)
+
     def convert(self, name: str, change: Callable[[Any], T]) -> list[T]:
         """Each cell of a column through `change`, whose ValueError gains the cell's place."""
-        converted: list[T] = []
-        try:
-            converted.extend(map(change, self.stream(name)))
-        except (ValueError, TypeError, OverflowError) as problem:
-            title = self.titles[column_key(name)]
-            raise self.error(len(converted), f"in {title}, {problem}") from problem
-        return converted
+        return self._converted(name, self.values(name), change)
 
     def ids(self, name: str) -> Ids:
+        cells = self._plain_cells(name)
+        if isinstance(cells, np.ndarray) and cells.dtype == np.int64:
+            return cells
         with suppress(ValueError):
-            return as_ids(self.values(name))
-        return as_ids(self.convert(name, as_id))  # fails again, now with the place
+            return as_ids(unpacked(cells))
+        return as_ids(self._converted(name, cells, as_id))  # fails again, now with the place
 
     def text(self, name: str) -> Column:
-        with suppress(TypeError):
-            column = Column.of(self.stream(name))
-            kinds = set(map(type, column.labels))
-            if kinds == {str}:
-                return column
-            if kinds == {int}:
-                return Column(column.codes, list(map(str, column.labels)))
-            if kinds == {str, type(None)}:
-                return column.map(as_text)
-        return Column.of(self.convert(name, as_text))
+        """Plain values as text. Pictures stored as `bytes` and `path` give their paths."""
+        cells = self._plain_cells(name)
+        return _quickly_as_text(cells) or Column.of(self._converted(name, cells, as_text))
+
+    def answers(self, name: str) -> Column:
+        """A column as the answers that its author meant, the same from every file type."""
+        cells = self._plain_cells(name)
+        if isinstance(cells, TextLists) and (cells.counts == 1).all():
+            return answer_cells.spelled_alike(cells.flat)
+        texts = _quickly_as_text(cells)
+        lists = answer_cells.parsed_lists(texts) if texts else unpacked(cells)
+        if texts and lists is None:
+            return answer_cells.spelled_alike(texts)
+        items = list(map(answer_cells.only_item, lists or ()))
+        several = [row for row, item in enumerate(items) if answer_cells.is_several(item)]
+        if 2 * len(several) > len(items):
+            problem = f"expected one answer, found {shorten(items[several[0]])}"
+            raise self.error(several[0], f"in {self.titles[column_key(name)]}, {problem}")
+        texts = Column.of(self._converted(name, items, answer_cells.answer_text))
+        return answer_cells.spelled_alike(texts)
 
     def numbers(self, name: str) -> Floats:
         numbers = np.array(self.convert(name, _as_number))
         if len(bad := np.flatnonzero(~np.isfinite(numbers))):
             raise self.error(int(bad[0]), f"{name} is not a finite number")
         return numbers
+
+    def _column(self, name: str) -> ColumnSource:
+        return self._columns[column_key(self.require(name))]
+
+    def _plain_cells(self, name: str) -> Packed:
+        column = self._column(name)
+        if not column.is_binary():
+            return column.read()
+        if paths := column.fields().get("path"):
+            return paths.read()
+        raise self.error(0, f"in {self.titles[column_key(name)]}, expected text, found bytes")
+
+    def _converted(self, name: str, cells: Packed, change: Callable[[Any], T]) -> list[T]:
+        converted: list[T] = []
+        try:
+            converted.extend(map(change, unpacked(cells)))
+        except (ValueError, TypeError, OverflowError) as problem:
+            title = self.titles[column_key(name)]
+            raise self.error(len(converted), f"in {title}, {problem}") from problem
+        return converted
+
+    def _with_columns(self, columns: Mapping[str, ColumnSource]) -> "Records":
+        wider = copy.copy(self)
+        wider.titles = self.titles | {column_key(title): title for title in columns}
+        wider._columns = self._columns | {column_key(t): column for t, column in columns.items()}
+        refuse_large_table(self.source, self.length, len(wider.titles))
+        return wider
+
+    def _merged(self, title: str, namesakes: Sequence[ColumnSource]) -> Cells:
+        """One column from a title that is given again, or spelled another way in some records."""
+        cells = list(unpacked(namesakes[0].read()))
+        for column in namesakes[1:]:
+            for row, other in enumerate(unpacked(column.read())):
+                if cells[row] is None:
+                    cells[row] = other
+                elif other is not None and not np.array_equal(cells[row], other):
+                    raise self.error(row, f"two columns are named {title}; rename one")
+        return cells
+
+
+def _quickly_as_text(cells: Packed) -> Column | None:
+    """The usual columns, of strings or of integers, with each distinct value converted once."""
+    if isinstance(cells, Column):
+        return cells
+    if isinstance(cells, TextLists):
+        return None
+    with suppress(TypeError):
+        column = Column.of(unpacked(cells))
+        kinds = set(map(type, column.labels))
+        if kinds == {str}:
+            return column
+        if kinds == {int}:
+            return Column(column.codes, list(map(str, column.labels)))
+        if kinds == {str, type(None)}:
+            return column.map(as_text)
+    return None
+
+
+def _as_number(cell: Any) -> float:
+    if isinstance(cell, str) and "," in cell:  # as spreadsheets write them in much of the world
+        if _THOUSANDS.fullmatch(cell.strip()):
+            raise ValueError(f"the comma in {cell} may mark decimals or thousands; use a period")
+        cell = cell.replace(",", ".")
+    return float(cell)
+
+
+def refuse_other_than_objects(source: str, rows: Sequence[Any], place: Place) -> None:
+    if all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+        return
+    row = next(number for number, value in enumerate(rows) if not isinstance(value, Mapping))
+    problem = f"{source}, {place(row)}: expected an object, found {shorten(rows[row])}."
+    if any(isinstance(value, Mapping) for value in rows):
+        raise FileError(problem)
+    raise FileError(
+        f"{problem} Bare values name no columns; from pandas, save with orient='records', not "
+        "orient='values', and keep the ids in a column."
+    )
 
 
 def refuse_large_table(source: str, rows: int, columns: int) -> None:

@@ -28,7 +28,8 @@ _SOUNDS_DESCRIPTIVE = re.compile(
 
 
 def read_run(records: Records, column: str | None, with_references: bool) -> Run:
-    _lift_lmms_eval_document(records)
+    if "doc" in records and "filtered_resps" in records:
+        records = records.lifted("doc")
     key = records.require(*ID_COLUMNS[:3], "doc_id", *ID_COLUMNS[3:], *IMAGE_COLUMNS)
     column = records.require(column) if column else _prediction_column(records)
     answers = _answers(records, column)
@@ -45,15 +46,6 @@ def read_run(records: Records, column: str | None, with_references: bool) -> Run
         unique = _first_of_each_key(records, run)
         run.references = vqa_annotations.read_annotations(unique, humans)
     return run
-
-
-def _lift_lmms_eval_document(records: Records) -> None:
-    if "doc" not in records or "filtered_resps" not in records:
-        return
-    documents = [cell if isinstance(cell, dict) else {} for cell in records.values("doc")]
-    for title in documents[0]:
-        if title not in records:
-            records.add(title, [document.get(title) for document in documents])
 
 
 def _prediction_column(records: Records) -> str:

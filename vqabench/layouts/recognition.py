@@ -6,7 +6,7 @@ from vqabench.core.annotations import Annotations
 from vqabench.core.run import Run
 from vqabench.errors import FileError
 from vqabench.io.reading import read_records
-from vqabench.io.records import Records
+from vqabench.io.records import KEY, VALUE, Records, names_an_id
 from vqabench.layouts import generic as vqa_predictions
 from vqabench.tasks import boxes as refexp_files
 from vqabench.tasks import dialog as dialog_files
@@ -21,8 +21,18 @@ TASK_NAMES = {
 }
 
 
+def with_ids_and_answers(records: Records) -> Records:
+    """An object's keys are ids, and its plain values answers."""
+    if VALUE in records:
+        records = records.with_column("answer", records.values(VALUE)).without(VALUE)
+    is_id = records.container == "mapping" or not names_an_id(records.titles)
+    if KEY in records and is_id and "question_id" not in records:
+        records = records.with_column("question_id", records.values(KEY))
+    return records.without(KEY)
+
+
 def task_of(records: Records) -> str:
-    if records.layout == "dialogs" or records.find("ranks", "gt_relevance"):
+    if records.find("dialogs", "ranks", "gt_relevance"):
         return "dialog"
     if "annot_id" in records:
         return "vcr"
@@ -44,6 +54,7 @@ def read_annotations(
     box_format: str | None = None,
 ) -> Annotations:
     """VQA annotations come back unsealed, since scoring adds to them first."""
+    records = with_ids_and_answers(records)
     task = task_of(records)
     if dense and task != "dialog":
         raise FileError(f"--dense is for Visual Dialog, and {records.source} is not.")
@@ -70,6 +81,7 @@ def read_run(
     box_format: str | None = None,
     with_references: bool = False,
 ) -> Run:
+    records = with_ids_and_answers(records)
     task = "vqa" if column else task_of(records)
     if records.find("dialogs", "gt_relevance", "answer_choices", "sentences") and task != "vqa":
         raise FileError(

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from vqabench.errors import UsageError
+from vqabench.io.formulas import escaped
 from vqabench.io.storage import atomic_file, write_file
 from vqabench.progress import printable
 from vqabench.report.document import Cell, Document, Table
@@ -18,7 +19,6 @@ from vqabench.report.document import Cell, Document, Table
 Columns = Mapping[str, Sequence[Any]]
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 
-_FORMULA = re.compile(r"\s*(?![-+]?[0-9]+(?:\.[0-9]+)?\Z)[=+\-@]|[\t\r]")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -58,7 +58,7 @@ def csv_text(columns: Columns, separator: str = ",") -> str:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cells: Sequence[Any]) -> list[Any]:
-        risky = {cell for cell in set(cells) if isinstance(cell, str) and _FORMULA.match(cell)}
+        risky = {cell for cell in set(cells) if isinstance(cell, str) and escaped(cell) != cell}
         return [f"'{cell}" if cell in risky else cell for cell in cells] if risky else list(cells)
 
     text = io.StringIO()

@@ -49,7 +49,7 @@ def read_run(records: Records, box_format: str | None, with_references: bool) ->
     column = records.find(*BOX_COLUMNS) or "bbox"
     if column == "extracted_answer":
         truth, box_format = "ground_truth", "xyxy"
-    elif column == "pred_box" and ("gd_box" in records or records.layout == "predictions"):
+    elif column == "pred_box" and ("gd_box" in records or records.container == "predictions"):
         truth, box_format = "gd_box", "xywh"
     else:
         truth = "gt_box"

@@ -42,7 +42,7 @@ class _DialogFile(msgspec.Struct):
 
 
 def read_dialogs(records: Records) -> Dialogs:
-    data: Dialogs = decode(records.source, records.values("dialogs")[0], _DialogFile).data
+    data: Dialogs = decode(records.source, records.content or b"", _DialogFile).data
     for dialog in data.dialogs:
         for number, turn in enumerate(dialog.dialog, 1):
             if not (

@@ -10,9 +10,8 @@ from vqabench import limits
 from vqabench.core.annotations import Annotations, refuse_repeated_ids, slice_columns
 from vqabench.errors import FileError, NoAnswers, counted, shorten
 from vqabench.io.columns import Column, Mask, TextLists, as_text, ragged_positions
-from vqabench.io.json_rows import HumanAnswer
 from vqabench.io.list_cells import as_list, looks_like_list
-from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, Records
+from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, KEY, Records
 
 ANSWER_LIST_COLUMNS = ("answers", "direct_answers", "gt_answers", "human_answers", "references")
 SINGLE_ANSWER_COLUMNS = ("gt_answer", "ground_truth", "gt", "reference", "answer")
@@ -26,7 +25,8 @@ def read_annotations(records: Records, humans: str | None = None) -> Annotations
         _refuse_other_files(records)
         humans = records.require(*ANSWER_LIST_COLUMNS, *SINGLE_ANSWER_COLUMNS)
     id_column = records.require(*ID_COLUMNS, "doc_id", *IMAGE_COLUMNS)
-    _lift_gqa_types(records)
+    if "types" in records:
+        records = records.lifted("types")
     given = _human_answers(records, humans)
     answers, counts = given.flat, given.counts
     if counts.max() > limits.HUMAN_ANSWERS:
@@ -74,7 +74,7 @@ def seal(source: str, annotations: Annotations) -> Annotations:
 
 def read_questions(records: Records) -> Annotations:
     """A questions file, or any other file that gives ids and has no need of answers."""
-    id_column = records.require(*ID_COLUMNS, *IMAGE_COLUMNS)
+    id_column = records.require(*ID_COLUMNS, KEY, *IMAGE_COLUMNS)
     ids = records.ids(id_column)
     refuse_repeated_ids(records.source, ids)
     used = {"answer", "full_answer"} | ({id_column} - set(IMAGE_COLUMNS))
@@ -97,20 +97,12 @@ def _refuse_other_files(records: Records) -> None:
             f"{records.source} holds questions but no human answers. Give the annotations file "
             "as the benchmark; test splits can only be scored by their server."
         )
-    bare = records.layout in ("list", "mapping") and len(records.titles) == 2
+    bare = records.container in ("list", "mapping") and len(records.titles) == 2
     if "answer" not in records or (bare and not looks_like_list(records.values("answer")[0])):
         raise FileError(
             f"{records.source} has no `answers` column and looks like predictions, not "
             f"annotations. It has: {records.listing()}. Are the two files swapped?"
         )
-
-
-def _lift_gqa_types(records: Records) -> None:
-    if "types" in records:
-        types = [cell if isinstance(cell, dict) else {} for cell in records.values("types")]
-        for name in ("structural", "semantic", "detailed"):
-            if name in types[0]:
-                records.add(name, [cell.get(name) for cell in types])
 
 
 def _settle_answer_types(columns: dict[str, Column]) -> None:
@@ -147,7 +139,7 @@ def _human_answers(records: Records, name: str) -> TextLists:
         answers = Column.of(chain.from_iterable(lists))
         if set(map(type, answers.labels)) == {str}:
             return TextLists(answers, counts)
-    records.add(name, lists)
+    records = records.with_column(name, lists)
     texts = records.convert(name, lambda items: list(map(answer_text, items)))
     return TextLists(Column.of(chain.from_iterable(texts)), counts)
 
@@ -161,8 +153,8 @@ def _single_answer(cell: Any) -> list[Any]:
 def answer_text(item: Any) -> str:
     if type(item) is str:
         return item
-    if isinstance(item, HumanAnswer | dict):
-        item = item.get("answer", ...) if isinstance(item, dict) else item.answer
+    if isinstance(item, dict):
+        item = item.get("answer", ...)
         if not isinstance(item, str | int | float):
             raise ValueError('each human answer needs its text under the key "answer"')
     if item is None:

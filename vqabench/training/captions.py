@@ -32,7 +32,10 @@ def load_captions(location: str) -> Captions:
     if is_built_in := location == BUILT_IN_CAPTIONS:
         records = Records.from_rows(location, descriptions.caption_records("train"))
     else:
-        records, location = read_records(Path(location)), str(Path(location).resolve())
+        records, location = (
+            read_records(Path(location), ("annotations",)),
+            str(Path(location).resolve()),
+        )
     text = records.text(records.require("caption", "text", "sentence"))
     images = Column.of(map(str, records.ids(records.require(*IMAGE_COLUMNS)).tolist()))
     columns = {"image_id": images, "question": text}

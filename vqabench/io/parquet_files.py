@@ -1,0 +1,194 @@
+"""Parquet, read a column at a time, so that embedded pictures cost nothing until wanted."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+from pyarrow import types
+from pyarrow.parquet import ParquetFile
+
+from vqabench import limits
+from vqabench.io.column_sources import Cells, ColumnSource, Fetched, Packed, taken, unpacked
+from vqabench.io.columns import Ints
+from vqabench.io.records import Records
+from vqabench.io.source import refuse_past, reporting_read_errors
+from vqabench.io.titles import KEY
+
+# Small batches, since a value that is stored once may stand in every row.
+_BATCH_ROWS = 512
+_PICTURES_PER_BATCH = 8
+_BUFFER_BYTES = 2**20
+# A column that takes more than this for each row is never read whole for a few of its cells.
+_HEAVY_CELL_BYTES = 2**12
+_UNNAMED_INDEX = "__index_level_0__"
+
+
+def read_parquet(source: str, file: Path | bytes) -> Records:
+    table = _Table(source, file)
+    length = table.metadata.num_rows
+    columns: list[tuple[str, ColumnSource]] = [
+        (KEY if field.name == _UNNAMED_INDEX else field.name, _Column(table, [field.name], field))
+        for field in table.schema
+    ]
+    if index := _range_index(table.schema, length):
+        title, labels = index
+        columns.insert(0, (title, Fetched(lambda: list(labels))))
+    return Records(source, length, columns, lambda row: f"row {row + 1}")
+
+
+def read_shards(folder: Path, shards: list[Path]) -> Records:
+    filled = [shard for shard in shards if _Table(str(shard), shard).metadata.num_rows]
+    parts = [read_parquet(str(shard), shard) for shard in filled]
+    records = Records.concatenated(str(folder), parts)
+    # Each shard may number its own rows from 0.
+    restarts = KEY in records and len(set(map(str, records.values(KEY)))) < records.length
+    return records.without(KEY) if restarts else records
+
+
+def _range_index(schema: Any, length: int) -> tuple[str, range] | None:
+    """pandas stores an index of evenly spaced integers as a note, not as a column."""
+    with suppress(ValueError, LookupError, TypeError):
+        [index] = json.loads(schema.metadata[b"pandas"])["index_columns"]
+        labels = range(index["start"], index["stop"], index["step"])
+        if len(labels) == length:
+            return str(index["name"] or KEY), labels
+    return None
+
+
+class _Table:
+    def __init__(self, source: str, file: Path | bytes) -> None:
+        self.source, self._file = source, file
+        self.metadata: Any = None
+        with self.reporting_damage(), self.open() as opened:
+            self.metadata, self.schema = opened.metadata, opened.schema_arrow
+            self.size = file.stat().st_size if isinstance(file, Path) else len(file)
+            self.groups = list(map(opened.metadata.row_group, range(opened.num_row_groups)))
+            self.group_starts = np.cumsum([0, *(group.num_rows for group in self.groups)])
+
+    def reporting_damage(self) -> AbstractContextManager[None]:
+        damage = (pyarrow.ArrowException, ValueError, LookupError, OverflowError)
+        return reporting_read_errors(self.source, *damage)
+
+    def open(self) -> Any:
+        file = self._file if isinstance(self._file, Path) else pyarrow.BufferReader(self._file)
+        return ParquetFile(
+            file, metadata=self.metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False
+        )
+
+    def stored_bytes(self, path: str) -> int:
+        """The size of a column and all that is nested in it, before compression."""
+        chunks = (group.column(n) for group in self.groups for n in range(group.num_columns))
+        own = (chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(f"{path}."))
+        return sum(chunk.total_uncompressed_size for chunk in own)
+
+
+class _Cursor(threading.local):
+    """Where the last cell was read, in whichever column. One is enough for reading in order."""
+
+    column: "_Column | None" = None
+    batches: Iterator[Any]
+    batch: Any
+    first_row: int
+    group_end: int
+
+
+_cursor = _Cursor()
+
+
+class _Column(ColumnSource):
+    """A column, or a field of a struct in one."""
+
+    def __init__(self, table: _Table, path: list[str], field: Any) -> None:
+        self._table, self._path, self._type = table, path, field.type
+        self._cells: Packed | None = None
+
+    def read(self) -> Packed:
+        if self._cells is None:
+            source, limit = self._table.source, limits.unpacked_bytes(self._table.size)
+            cells: list[Any] = []
+            size = 0
+            with self._table.reporting_damage():
+                refuse_past(source, self._table.stored_bytes(".".join(self._path)), limit)
+                for array in self._batches(_BATCH_ROWS):
+                    size += array.get_total_buffer_size()
+                    refuse_past(source, size, limit)
+                    cells += _as_python(array)
+                if len(cells) != self._table.metadata.num_rows:
+                    raise ValueError("its columns differ in length")
+            self._cells = cells
+        return self._cells
+
+    def cells_at(self, rows: Ints) -> Cells:
+        if not self._is_heavy():
+            return unpacked(taken(self.read(), rows))
+        with self._table.reporting_damage():
+            return [self._cell(row) for row in rows.tolist()]
+
+    def sample_at(self, rows: Ints) -> Cells:
+        if not self.is_binary():
+            return self.cells_at(rows)
+        if not types.is_struct(self._type):
+            return [[b""] if types.is_nested(self._type) else b""] * len(rows)
+        fields = {title: field.sample_at(rows) for title, field in self.fields().items()}
+        return [
+            dict(zip(fields, cells, strict=True)) for cells in zip(*fields.values(), strict=True)
+        ]
+
+    def is_binary(self) -> bool:
+        return _holds_bytes(self._type)
+
+    def fields(self) -> dict[str, ColumnSource]:
+        if types.is_struct(self._type):
+            return {f.name: _Column(self._table, [*self._path, f.name], f) for f in self._type}
+        return {} if self.is_binary() else super().fields()
+
+    def _is_heavy(self) -> bool:
+        if self._cells is not None:
+            return False
+        if self.is_binary() or _cursor.column is self:
+            return True
+        stored = self._table.stored_bytes(".".join(self._path))
+        return bool(stored > _HEAVY_CELL_BYTES * self._table.metadata.num_rows)
+
+    def _cell(self, row: int) -> Any:
+        if _cursor.column is not self or not _cursor.first_row <= row < _cursor.group_end:
+            starts = self._table.group_starts
+            group = int(np.searchsorted(starts, row, side="right")) - 1
+            _cursor.first_row, _cursor.group_end = int(starts[group]), int(starts[group + 1])
+            _cursor.column, _cursor.batch = self, ()
+            _cursor.batches = self._batches(_PICTURES_PER_BATCH, [group])
+        while row >= _cursor.first_row + len(_cursor.batch):
+            _cursor.first_row += len(_cursor.batch)
+            _cursor.batch = next(_cursor.batches, ())
+            if not len(_cursor.batch):
+                raise ValueError("its columns differ in length")
+        return _as_python(_cursor.batch.slice(row - _cursor.first_row, 1))[0]
+
+    def _batches(self, rows: int, groups: list[int] | None = None) -> Iterator[Any]:
+        with self._table.open() as file:
+            columns = [".".join(self._path)]
+            for batch in file.iter_batches(rows, groups, columns, use_threads=False):
+                array = batch.column(self._path[0])
+                for name in self._path[1:]:
+                    array = array.flatten()[array.type.get_field_index(name)]
+                yield array
+
+
+def _as_python(array: Any) -> list[Any]:
+    cells: list[Any] = array.to_pylist()
+    if types.is_float32(array.type):  # so that 0.1 is not 0.10000000149
+        return [cell and float(str(np.float32(cell))) for cell in cells]
+    return cells
+
+
+def _holds_bytes(kind: Any) -> bool:
+    if types.is_dictionary(kind):
+        return _holds_bytes(kind.value_type)
+    if types.is_nested(kind):
+        return any(_holds_bytes(kind.field(n).type) for n in range(kind.num_fields))
+    return "binary" in str(kind)
