@@ -1,55 +1,91 @@
-"""A leaderboard of measured runs and quoted results, in every format."""
+"""A leaderboard of measured runs and quoted results on one benchmark, in every format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast, overload
 
 from vqabench.errors import UsageError, listed
-from vqabench.evaluation.result import Result, mean_and_spread
+from vqabench.evaluation.ranking import INTERVAL_TITLE, RankedRuns, Row
 from vqabench.evaluation.scoring import distinct, on_shared_items, pooled
-from vqabench.report.document import FORMATS, Cell, Document, Renderable, Table, interval, number
+from vqabench.evaluation.suite import ByColumn, Method, Suite
+from vqabench.evaluation.verdicts import caveats_of
+from vqabench.report.document import Cell, Document, Table, number
+from vqabench.report.renderable import Renderable
+from vqabench.stats.ranking import Pair
 
-from .page import render_board
-from .quoted import Published, QuotedRow, published_beside, published_for_name
-from .ranking import Pair, Row, rank_runs
-
-BOARD_FORMATS = (*FORMATS, "html")
-_WORSE_MARK = "†"
-Method = Result | Sequence[Result]
+from .page import BOARD_FORMATS as BOARD_FORMATS
+from .page import Mark, Plot, render_board
+from .quoted import NotComparable, Published, QuotedRow, published_beside, published_for_name
+from .suite_board import SuiteBoard, pair_dict
 
 
+@overload
 def rank(
     runs: Sequence[Method] | Mapping[str, Method],
     *,
+    published: bool = ...,
+    missing: str | None = ...,
+) -> "Leaderboard": ...
+@overload
+def rank(runs: Mapping[str, ByColumn], *, missing: str | None = ...) -> SuiteBoard: ...
+def rank(
+    runs: Sequence[Method] | Mapping[str, Method] | Mapping[str, ByColumn],
+    *,
     published: bool = False,
     missing: str | None = None,
-) -> "Leaderboard":
-    """Rank results, by name if given as a dict. A list of results counts as seeds of one method."""
-    methods = [
-        pooled(run, missing)
-        for run in (runs.values() if isinstance(runs, Mapping) else listed(runs))
-    ]
-    if not methods:
+) -> "Leaderboard | SuiteBoard":
+    """Rank results, by name if given as a dict. A list of results counts as seeds of one method.
+
+    For several benchmarks or splits, give a dict from each method's name to a dict from each
+    column's name to its result.
+    """
+    given = list(runs.values()) if isinstance(runs, Mapping) else listed(runs)
+    if isinstance(runs, Mapping) and any(isinstance(run, Mapping) for run in given):
+        if published:
+            raise UsageError("Published results stand beside one benchmark, and these are several.")
+        return SuiteBoard(Suite.of(cast("Mapping[str, ByColumn]", runs), missing))
+    if not given:
         raise UsageError("There are no runs to rank.")
+    methods = [pooled(run, missing) for run in cast("list[Method]", given)]
     names = distinct(map(str, runs) if isinstance(runs, Mapping) else [m.name for m in methods])
     named = [m if m.name == n else replace(m, name=n) for m, n in zip(methods, names, strict=True)]
-    results = on_shared_items(named, missing)
-    quoted, why_not = published_beside(results[0]) if published else (None, "")
-    return Leaderboard(*rank_runs(results), quoted, why_not)
+    measured = RankedRuns(on_shared_items(named, missing))
+    return _with_published(measured) if published else Leaderboard(measured)
+
+
+def _with_published(measured: RankedRuns) -> "Leaderboard":
+    try:
+        table, rows = published_beside(measured.results[0])
+    except NotComparable as reason:
+        return Leaderboard(measured, why_not_published=f"Published results are left out: {reason}.")
+    if len(rows) == len(measured.results[0].rows):
+        return Leaderboard(measured, table)
+    part = RankedRuns([result.on_rows(rows) for result in measured.results])
+    return Leaderboard(measured, published_part=Leaderboard(part, table))
 
 
 def published_board(benchmark: str | None) -> "Leaderboard":
-    return Leaderboard([], [], published_for_name(benchmark))
+    return Leaderboard(None, published_for_name(benchmark))
 
 
 @dataclass(frozen=True, repr=False)
 class Leaderboard(Renderable):
-    rows: list[Row]
-    pairs: list[Pair]
+    measured: RankedRuns | None
     published: Published | None = None
     why_not_published: str = ""
+    # Where published figures are for a part of the benchmark: the same runs on that part.
+    published_part: "Leaderboard | None" = None
 
     formats = BOARD_FORMATS
+
+    @property
+    def rows(self) -> list[Row]:
+        """The measured runs, best first."""
+        return self.measured.rows if self.measured else []
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return self.measured.ranking.pairs if self.measured else []
 
     @property
     def signature(self) -> str:
@@ -58,36 +94,34 @@ class Leaderboard(Renderable):
         return f"{self.rows[0].result.signature}|test:cluster-robust-t|correction:holm"
 
     def _quoted(self) -> list[tuple[QuotedRow, dict[str, float]]]:
+        """Each row with its figures by column, after the headline's."""
         if not (table := self.published):
             return []
         return [
-            (row, dict(zip(table.columns, row.figures, strict=True))) for row in table.best_first()
+            (row, dict(zip(table.columns[1:], row.figures[1:], strict=True)))
+            for row in table.best_first()
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        rows = [
-            {"name": row.name, "rank": row.rank, "seeds": row.result.seeds, **row.result.figures()}
-            for row in self.rows
-        ]
-        for quoted, figures in self._quoted():
+        rows = [*map(_measured_dict, self.rows)]
+        for quoted, others in self._quoted():
             assert self.published
-            overall, *types = (
-                (k.lower(), {"accuracy": v, "ci": None, "n": None}) for k, v in figures.items()
-            )
+            unranked = dict.fromkeys(("position", "rank", "worst_rank"))
             rows.append(
                 {
                     "name": quoted.name,
-                    "rank": None,
-                    "overall": overall[1],
-                    "answer_types": dict(types),
-                }
-                | {
+                    **unranked,
+                    "overall": _quoted_estimate(quoted.figures[0]),
+                    "answer_types": {k.lower(): _quoted_estimate(v) for k, v in others.items()},
                     "quoted": True,
-                    "source": f"{quoted.source}: {self.published.sources[quoted.source]}",
+                    "source": str(self.published.source(quoted.source)),
                 }
             )
-        pairs = list(map(asdict, self.pairs))
-        return {"signature": self.signature, "rows": rows, "pairs": pairs, "notes": self.remarks()}
+        pairs = list(map(pair_dict, self.pairs))
+        content = {"signature": self.signature, "rows": rows, "pairs": pairs}
+        if self.published_part:
+            content["published_part"] = self.published_part.to_dict()
+        return content | {"notes": self.remarks()}
 
     def summary_rows(self) -> list[dict[str, Any]]:
         rows, signature = [], self.signature
@@ -95,115 +129,116 @@ class Leaderboard(Renderable):
             result, (low, high) = row.result, row.result.overall.ci or (None, None)
             figures = {m.key: m.estimate and m.estimate.value for m in result.measures}
             figures |= {f"{result.settings.by}={key}": e.value for key, e in result.by.items()}
+            if row.as_sentences:
+                figures["as_sentences"] = row.as_sentences.overall.value
             rows.append(
                 {"rank": row.rank, "name": row.name, **figures, "ci_low": low, "ci_high": high}
                 | {"seeds": result.seeds, "spread": result.overall.scores.spread}
-                | {"source": "measured", "signature": signature}
+                | {"position": row.position, "worst_rank": row.worst_rank}
+                | {"n": result.overall.n, "source": "measured", "signature": signature}
             )
-        return rows + [
-            {"rank": None, "name": quoted.name, **{k.lower(): v for k, v in figures.items()}}
-            | {"source": f"quoted from {quoted.source}"}
-            for quoted, figures in self._quoted()
-        ]
+        headline = self.rows[0].result.headline.key if self.rows else "overall"
+        for quoted, others in self._quoted():
+            assert self.published
+            figures = {headline: quoted.figures[0]} | {k.lower(): v for k, v in others.items()}
+            rows.append(
+                {"rank": None, "name": quoted.name, **figures}
+                | {"n": self.published.split.questions, "source": f"quoted from {quoted.source}"}
+            )
+        return rows + (self.published_part.summary_rows() if self.published_part else [])
+
+    @property
+    def _quoted_table(self) -> Published | None:
+        return self.published_part.published if self.published_part else self.published
 
     def remarks(self) -> list[str]:
-        remarks = self.rows[0].result.caveats() if self.rows else []
-        if self.published:
-            sources = "; ".join(f"{key}: {text}" for key, text in self.published.sources.items())
-            remarks.append(
-                f"Quoted rows were not measured here and take part in no test. {sources}."
-            )
-        return remarks + [self.why_not_published] * bool(self.why_not_published)
+        remarks = []
+        if self.measured:
+            remarks += [*self.measured.remarks(), *caveats_of(self.measured.results)]
+        if table := self._quoted_table:
+            quoted = "Quoted rows were not measured here and take part in no test."
+            remarks.append(f"{quoted} {table.note}".strip())
+        if self.why_not_published:
+            remarks.append(self.why_not_published)
+        return remarks
 
-    def _caption(self) -> str:
-        first = self.rows[0].result
-        if any(pair.p_value is None for pair in self.pairs):
-            return "There are too few images to test the differences, so all runs share a rank."
-        units = "images" if "image_id" in first.benchmark.annotations.columns else "items"
-        has_seeds = any(row.result.seeds > 1 for row in self.rows)
-        lower = [m.label for m in first.measures if m.lower_is_better]
-        return (
-            f"Rank is 1 plus the number of runs with a significantly better {first.headline.label} "
-            f"(two-sided t-test over {units}{' and seeds' * has_seeds}, Holm-adjusted over all "
-            f"pairs, p < 0.05); {_WORSE_MARK} marks those significantly behind the first. Bold is "
-            "the best of a column."
-            + " ± is the standard deviation between seeds." * has_seeds
-            + f" Lower is better for {' and '.join(lower)}." * bool(lower)
-        )
-
-    def _measured_cells(self, measures: list[list[Any]]) -> list[list[Cell]]:
-        """A row of cells for each run, with the best of each column in bold."""
-        columns = []
-        for column in zip(*measures, strict=True):
-            values = [m.estimate.value for m in column if m.estimate]
-            best = (min if column[0].lower_is_better else max)(values, default=None)
-            columns.append(
-                [
-                    Cell(mean_and_spread(m.estimate), bold=m.estimate.value == best)
-                    if m.estimate
-                    else Cell("unavailable")
-                    for m in column
-                ]
-            )
-        return list(map(list, zip(*columns, strict=True)))
+    def _source_cell(self, row: QuotedRow) -> Cell:
+        assert self.published
+        return Cell(row.source, link=self.published.sources[row.source].url)
 
     def _main_table(self) -> Table:
-        first = self.rows[0].result
-        at = first.measures.index(first.headline) + 1
-        labels = [m.label for m in first.measures]
-        behind = {pair.b for pair in self.pairs if pair.a == first.name and pair.significant}
-        rows: list[list[str | Cell]] = []
-        measured = self._measured_cells([row.result.measures for row in self.rows])
-        for row, cells in zip(self.rows, measured, strict=True):
-            cells[at - 1] = replace(cells[at - 1], mark=_WORSE_MARK * (row.name in behind))
-            rows.append(
-                [str(row.rank), row.name, *cells[:at], interval(row.result.overall.ci), *cells[at:]]
-            )
-        for quoted, figures in self._quoted():
-            texts = [number(figures.get(label)) for label in labels]
-            rows.append(["quoted", quoted.name, *texts[:at], quoted.source, *texts[at:]])
-        spread = "95% interval" + " or source" * bool(self.published)
-        header = ["Rank", "Name", *labels[:at], spread, *labels[at:]]
-        return Table(header, rows, self._caption(), (1,), [len(self.rows)] * bool(self.published))
-
-    def _slice_table(self) -> Table:
-        first = self.rows[0].result
-        flipped = list(
-            zip(*self._measured_cells([r.result.slice_measures for r in self.rows]), strict=True)
-        )
-        rows = [[m.label, *cells] for m, cells in zip(first.slice_measures, flipped, strict=True)]
-        return Table([str(first.settings.by), *(row.name for row in self.rows)], rows)
-
-    def document(self) -> Document:
-        if self.rows:
-            first = self.rows[0].result
-            tables = [self._main_table(), *([self._slice_table()] if first.settings.by else [])]
-            return Document(
-                f"Leaderboard on {first.scope()}", tables, self.remarks(), self.signature
-            )
-        assert self.published
-        best = [
-            max(column) for column in zip(*(r.figures for r in self.published.rows), strict=True)
-        ]
-        rows: list[list[str | Cell]] = [
+        assert self.measured
+        table = self.measured.table()
+        if not self.published:
+            return table
+        at = table.header.index(INTERVAL_TITLE)
+        header = [*table.header[:at], f"{INTERVAL_TITLE} or source", *table.header[at + 1 :]]
+        quoted: list[list[str | Cell]] = [
             [
-                row.name,
-                *(Cell(number(v), v == top) for v, top in zip(row.figures, best, strict=True)),
-                row.source,
+                *("", "quoted", row.name, number(row.figures[0]), self._source_cell(row)),
+                *(number(others[title]) if title in others else "" for title in header[at + 1 :]),
             ]
+            for row, others in self._quoted()
+        ]
+        rows = [*table.rows, *quoted]
+        return replace(table, header=header, rows=rows, rules_before=[len(table.rows)])
+
+    def _only_quoted(self) -> Document:
+        assert self.published
+        rows: list[list[str | Cell]] = [
+            [row.name, *map(number, row.figures), self._source_cell(row)]
             for row in self.published.best_first()
         ]
         header = ["Name", *self.published.columns, "Quoted from"]
         table = Table(header, rows, text_columns=(0, len(header) - 1))
         return Document(f"Published results on {self.published.title}", [table], self.remarks())
 
+    def _measured(self) -> Document:
+        assert self.measured
+        first, tables = self.rows[0].result, [self._main_table()]
+        if first.settings.by:
+            tables.append(self.measured.slice_table())
+        if (part := self.published_part) and part.published:
+            scope = f"{part.published.title}, {part.published.split.questions:,} questions"
+            caption = f"The same runs on what the published figures are for: {scope}."
+            tables.append(replace(part._main_table(), caption=caption))
+        title, label = f"Leaderboard on {first.scope()}", f"leaderboard {first.benchmark.name}"
+        return Document(title, tables, self.remarks(), self.signature, label=label)
+
+    def document(self) -> Document:
+        document = self._measured() if self.measured else self._only_quoted()
+        if table := self._quoted_table:
+            return replace(document, sources=[table.source(name) for name in table.sources])
+        return document
+
+    def _plot(self, scope: str = "") -> Plot:
+        marks = [
+            Mark(row.name, row.result.overall.value, row.result.overall.ci) for row in self.rows
+        ]
+        suffix = " (quoted)" if marks else ""
+        marks += [Mark(row.name + suffix, row.figures[0]) for row, _ in self._quoted()]
+        label = self.rows[0].result.headline.label if self.rows else "Overall"
+        return Plot(f"{label} on {scope}" if scope else label, marks)
+
     def render(self, format: str = "table") -> str:
         if format != "html":
             return super().render(format)
-        marks = [(row.name, row.result.overall.value, row.result.overall.ci) for row in self.rows]
-        marks += [(f"{row.name} (quoted)", row.figures[0], None) for row, _ in self._quoted()]
-        label = self.rows[0].result.headline.label if self.rows else "Overall"
-        return render_board(self.document(), label, marks)
+        plots = [self._plot()]
+        if (part := self.published_part) and part.published:
+            plots.append(part._plot(part.published.title))
+        return render_board(self.document(), plots)
 
     def __repr__(self) -> str:
-        return f"<Leaderboard: {', '.join(f'{row.rank}. {row.name}' for row in self.rows)}>"
+        return f"<Leaderboard: {', '.join(f'{row.position}. {row.name}' for row in self.rows)}>"
+
+
+def _measured_dict(row: Row) -> dict[str, Any]:
+    standing = {"position": row.position, "rank": row.rank, "worst_rank": row.worst_rank}
+    content = {"name": row.name, **standing, "seeds": row.result.seeds, **row.result.figures()}
+    if row.as_sentences:
+        content["as_sentences"] = row.as_sentences.overall.to_dict()
+    return content
+
+
+def _quoted_estimate(figure: float) -> dict[str, Any]:
+    return {"accuracy": figure, "ci": None, "n": None}

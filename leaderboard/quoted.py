@@ -4,12 +4,14 @@ import tomllib
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError
 from vqabench.evaluation.result import Result
-from vqabench.io.columns import image_key
+from vqabench.io.columns import Ints, image_key
 from vqabench.io.records import column_key
-from vqabench.tasks.vqa import VqaResult
+from vqabench.report.document import Source
 
 
 class QuotedRow(msgspec.Struct, forbid_unknown_fields=True):
@@ -18,15 +20,52 @@ class QuotedRow(msgspec.Struct, forbid_unknown_fields=True):
     source: str
 
 
+class Citation(msgspec.Struct, forbid_unknown_fields=True):
+    description: str = ""
+    url: str = ""
+
+
+class Split(msgspec.Struct, forbid_unknown_fields=True):
+    """How to tell the questions and the scoring that a table's figures are for."""
+
+    questions: int
+    metrics: list[str]
+    images: int | None = None
+    where: dict[str, str] = {}  # the split is the part of a benchmark with these column values
+    ids_per_image: int | None = None  # a question's id divided by this is its image's id
+    other_protocols: list[str] = []  # whose figures can't be set beside the table's
+
+    def rows_in(self, benchmark: Benchmark) -> Ints | None:
+        """The benchmark's rows that make up this split, if it has them all."""
+        columns, chosen = benchmark.annotations.columns, np.ones(len(benchmark), bool)
+        for name in self.where.keys() & columns.keys():
+            chosen &= np.array(columns[name].tolist(), object) == self.where[name]
+        rows = np.flatnonzero(chosen)
+        if len(rows) != self.questions or "image_id" not in columns:
+            return None
+        images, ids = columns["image_id"].take(rows).map(image_key).tolist(), benchmark.ids[rows]
+        if self.images and len(set(images)) != self.images:
+            return None
+        if self.ids_per_image and (
+            ids.dtype == object or list(map(str, (ids // self.ids_per_image).tolist())) != images
+        ):
+            return None
+        return rows
+
+
 class Published(msgspec.Struct, forbid_unknown_fields=True):
     title: str
-    questions: int
-    columns: list[str]
+    split: Split
+    columns: list[str]  # the first is the headline
     rows: list[QuotedRow]
-    sources: dict[str, str]
+    sources: dict[str, Citation]
+    note: str = ""  # how the quoted models' setting differs from that of runs made here
 
     def best_first(self) -> list[QuotedRow]:
         return sorted(self.rows, key=lambda row: -row.figures[0])
+
+    def source(self, name: str) -> Source:
+        return Source(name, self.sources[name].description, self.sources[name].url)
 
 
 def published_tables() -> dict[str, Published]:
@@ -35,31 +74,35 @@ def published_tables() -> dict[str, Published]:
 
 
 def published_for_name(name: str | None) -> Published:
-    """`vqa-cp-v2-test`, or `vqa-cp-v2` for short."""
+    """A table's name, or its start: `vqa-cp-v2` for `vqa-cp-v2-test`."""
     tables = published_tables()
     for known, table in tables.items():
-        if column_key(name) in (column_key(known), column_key(known.rpartition("-")[0])):
+        words = known.split("-")
+        starts = {column_key("-".join(words[:count])) for count in range(1, len(words) + 1)}
+        others = [column_key(other) for other in tables if other != known]
+        if column_key(name) in starts and not any(o.startswith(column_key(name)) for o in others):
             return table
     raise UsageError(f"Give runs to rank, or -b with a published table: {', '.join(tables)}.")
 
 
-def published_beside(result: Result) -> tuple[Published | None, str]:
-    """The table that may stand beside this result, or why there is none."""
-    benchmark, tables = result.benchmark, published_tables().values()
-    table = next((table for table in tables if table.questions == len(benchmark)), None)
-    if table is None or not isinstance(result, VqaResult) or not _has_vqa_v2_ids(result):
-        splits = " or ".join(f"{t.title} ({t.questions:,} questions)" for t in tables)
-        return None, f"Published results are left out: {benchmark.name} is not the whole {splits}."
-    if len(result.rows) < len(benchmark):
-        return None, "Published results are left out, since only part of the split is scored."
-    if result.settings.metric == "plain" or result.settings.protocol == "exact":
-        return None, "Published results are left out, since they use another metric or protocol."
-    return table, ""
+class NotComparable(Exception):
+    """No published table may stand beside a result. The message says why."""
 
 
-def _has_vqa_v2_ids(result: Result) -> bool:
-    """There, a question's id is its COCO image's id and three more digits."""
-    ids, images = result.benchmark.ids, result.benchmark.annotations.columns.get("image_id")
-    if images is None or ids.dtype == object:
-        return False
-    return list(map(str, (ids // 1000).tolist())) == images.map(image_key).tolist()
+def published_beside(result: Result) -> tuple[Published, Ints]:
+    """The table for this result's benchmark, and the rows of the benchmark that it is for."""
+    tables = published_tables().values()
+    for table in tables:
+        rows, settings = table.split.rows_in(result.benchmark), result.settings
+        if rows is None:
+            continue
+        if not np.isin(rows, result.rows).all():
+            raise NotComparable("only part of the split is scored")
+        if (
+            settings.metric not in table.split.metrics
+            or settings.protocol in table.split.other_protocols
+        ):
+            raise NotComparable("they use another metric or protocol")
+        return table, rows
+    splits = " or ".join(f"{t.title} ({t.split.questions:,} questions)" for t in tables)
+    raise NotComparable(f"{result.benchmark.name} is not the whole {splits}")

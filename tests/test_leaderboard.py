@@ -80,7 +80,7 @@ def test_the_latex_compiles(arguments):
 def test_the_page_sorts_and_shows_names_as_text(arguments, open_page):
     run(*arguments, "--out", "board.html")
     page = open_page("board.html")
-    names = page.locator("tbody td:nth-child(2)")
+    names = page.locator("tbody td.name")
     assert set(names.all_inner_texts()) == set(NAMES)
     assert page.locator(".plot .interval").count() == 3
     page.get_by_text("Overall", exact=True).dblclick()

@@ -6,7 +6,11 @@ import click
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
 from vqabench.evaluation.comparison import compare
+from vqabench.evaluation.verdicts import FAILURES
+from vqabench.progress import note
 from vqabench.stats.inference import COMPARE_RESAMPLES
+
+FAILED = 3  # 1 is an error, and 2 a mistake in the command line
 
 
 @click.command("compare")
@@ -14,9 +18,26 @@ from vqabench.stats.inference import COMPARE_RESAMPLES
 @click.argument("run_b")
 @options.scoring
 @options.by
+@click.option(
+    "--fail-if",
+    type=options.choice(FAILURES),
+    help=f"Exit with {FAILED} if A is significantly worse than B, or is not significantly better.",
+)
 @options.resampling(COMPARE_RESAMPLES)
 @options.output()
-def command(run_a: str, run_b: str, format_: str | None, out: Path | None, **settings: Any) -> None:
+def command(
+    run_a: str,
+    run_b: str,
+    fail_if: str | None,
+    format_: str | None,
+    out: Path | None,
+    **settings: Any,
+) -> None:
     """Test RUN_A against RUN_B. A folder of runs counts as several seeds of one method."""
     a, b = score_with_notes([run_a, run_b], [out], **settings)
-    emit(compare(a, b, resamples=settings["resamples"], seed=settings["seed"]), format_, out)
+    comparison = compare(a, b, resamples=settings["resamples"], seed=settings["seed"])
+    emit(comparison, format_, out)
+    if fail_if and comparison.fails(fail_if):
+        finding = "significantly worse" if fail_if == "worse" else "not significantly better"
+        note(f"Failed: A is {finding} than B.")
+        raise click.exceptions.Exit(FAILED)

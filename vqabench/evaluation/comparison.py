@@ -1,69 +1,161 @@
 """Two methods against each other."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, overload
 
+from vqabench.errors import UsageError
 from vqabench.evaluation.result import Measure, Result
 from vqabench.evaluation.scoring import on_shared_items, pooled
-from vqabench.report.document import Cell, Document, Renderable, Table, interval, number, p_value
-from vqabench.stats.inference import COMPARE_RESAMPLES, Difference, Resampling, holm, paired_test
+from vqabench.evaluation.suite import ByColumn, Method, Suite
+from vqabench.evaluation.suite_comparison import SuiteComparison, compare_suite
+from vqabench.evaluation.verdicts import (
+    CONTRAST_HEADER,
+    SENTENCES_NOTE,
+    Contrast,
+    Sides,
+    caveats_of,
+    marks_caption,
+    resampled_units,
+    seeds_caption,
+    sentence_readings,
+)
+from vqabench.report.document import Document, Table
+from vqabench.report.renderable import Renderable
+from vqabench.stats.inference import (
+    COMPARE_RESAMPLES,
+    Difference,
+    Resampling,
+    holm_adjusted,
+    paired_test,
+)
 
 Row = tuple[Measure, Difference]
 
 
+@overload
 def compare(
-    a: Result | Sequence[Result],
-    b: Result | Sequence[Result],
+    a: Method,
+    b: Method,
+    *,
+    by: str | None = ...,
+    missing: str | None = ...,
+    resamples: int = ...,
+    seed: int = ...,
+) -> "Comparison": ...
+@overload
+def compare(
+    a: ByColumn | Mapping[str, ByColumn],
+    b: ByColumn | None = ...,
+    *,
+    missing: str | None = ...,
+    resamples: int = ...,
+    seed: int = ...,
+) -> SuiteComparison: ...
+def compare(
+    a: Method | ByColumn | Mapping[str, ByColumn],
+    b: Method | ByColumn | None = None,
     *,
     by: str | None = None,
     missing: str | None = None,
     resamples: int = COMPARE_RESAMPLES,
     seed: int = 0,
-) -> "Comparison":
-    """Test A against B. A list of results counts as several seeds of one method."""
-    a, b = on_shared_items([pooled(a, missing), pooled(b, missing)], missing)
-    settings = replace(a.settings, by=by or a.settings.by, resampling=Resampling(resamples, seed))
-    names = ("A", "B") if a.name == b.name else (a.name, b.name)
-    a, b = (replace(r, name=n, settings=settings) for r, n in zip((a, b), names, strict=True))
+) -> "Comparison | SuiteComparison":
+    """Test A against B. A list of results counts as several seeds of one method.
 
-    def test(mine: Sequence[Measure], theirs: Sequence[Measure]) -> list[Row]:
-        rows = [
-            (
-                m,
-                paired_test(
-                    m.estimate.scores, t.estimate.scores, settings.resampling, m.lower_is_better
-                ),
-            )
-            for m, t in zip(mine, theirs, strict=True)
-            if m.estimate and t.estimate
-        ]
-        family = {
-            m.key: d.p_value for m, d in rows if m is not a.headline and d.p_value is not None
-        }
-        adjusted = dict(zip(family, holm(list(family.values())), strict=True))
-        return [
-            (m, d if m is a.headline else replace(d, p_adjusted=adjusted.get(m.key)))
-            for m, d in rows
-        ]
+    For several benchmarks or splits, give each side as a dict from a column's name to its result,
+    or give one dict from the two methods' names to those dicts.
+    """
+    resampling = Resampling(resamples, seed)
+    if isinstance(a, Mapping):
+        if by:
+            raise UsageError("Slicing by a field needs one benchmark, and these are several.")
+        return compare_suite(Suite.of(_two_methods(a, b), missing), resampling)
+    if b is None or isinstance(b, Mapping):
+        raise UsageError("Give two results to compare, or two dicts from column to result.")
+    results = on_shared_items([pooled(a, missing), pooled(b, missing)], missing)
+    names = _names(results[0].name, results[1].name)
+    first, second = (
+        _with(result, name, by or results[0].settings.by)
+        for result, name in zip(results, names, strict=True)
+    )
+    first.overall  # noqa: B018, raises if the chosen metric has no items
+    return Comparison(first, second, resampling)
 
-    a.overall  # noqa: B018, raises if the chosen metric has no items
-    return Comparison(a, b, test(a.measures, b.measures), test(a.slice_measures, b.slice_measures))
+
+def _names(a: str, b: str) -> tuple[str, str]:
+    return ("A", "B") if a == b else (a, b)
+
+
+def _with(result: Result, name: str, by: str | None) -> Result:
+    if (result.name, result.settings.by) == (name, by):
+        return result  # with all that it has computed already
+    return replace(result, name=name, settings=replace(result.settings, by=by))
+
+
+def _two_methods(a: Mapping[str, Any], b: object) -> Mapping[str, ByColumn]:
+    if b is None and len(a) == 2:
+        return a
+    if not (isinstance(b, Mapping) and a and b):
+        raise UsageError("Give two dicts from column to result, or one dict of two such dicts.")
+
+    def name_of(side: Mapping[str, Any], otherwise: str) -> str:
+        names = {pooled(seeds, "skip").name for seeds in side.values()}
+        return names.pop() if len(names) == 1 else otherwise
+
+    return dict(zip(_names(name_of(a, "A"), name_of(b, "B")), (a, b), strict=True))
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Renderable):
+    """Each test is run when it is first read, so the verdict alone costs one test."""
+
     a: Result
     b: Result
-    rows: list[Row]
-    slice_rows: list[Row]
+    resampling: Resampling
+
+    def _test(self, mine: Measure, theirs: Measure) -> Difference:
+        assert mine.estimate
+        assert theirs.estimate
+        scores = mine.estimate.scores, theirs.estimate.scores
+        return paired_test(*scores, self.resampling, mine.lower_is_better)
+
+    def _family(self, mine: Sequence[Measure], theirs: Sequence[Measure]) -> list[Row]:
+        pairs = [
+            (own, other)
+            for own, other in zip(mine, theirs, strict=True)
+            if own.estimate and other.estimate and own is not self.a.headline
+        ]
+        tests = holm_adjusted([self._test(own, other) for own, other in pairs])
+        return [(own, test) for (own, _), test in zip(pairs, tests, strict=True)]
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        """The test of the headline figure."""
+        readings = sentence_readings([self.a, self.b])
+        return Contrast(
+            self._test(self.a.headline, self.b.headline),
+            self._test(readings[0].headline, readings[1].headline) if readings else None,
+            self.a.headline.lower_is_better,
+        )
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The headline first."""
+        return [(self.a.headline, self.overall), *self._family(self.a.measures, self.b.measures)]
+
+    @cached_property
+    def slice_rows(self) -> list[Row]:
+        return self._family(self.a.slice_measures, self.b.slice_measures)
 
     def _section(self, section: str) -> dict[str, Difference]:
-        return {m.key: d for m, d in (*self.rows, *self.slice_rows) if m.section == section}
+        rows = self.slice_rows if section == "by" else self.rows
+        return {measure.key: test for measure, test in rows if measure.section == section}
 
     @property
     def overall(self) -> Difference:
-        return next(d for m, d in self.rows if m is self.a.headline)
+        return self.contrast.as_written
 
     @property
     def answer_types(self) -> dict[str, Difference]:
@@ -78,107 +170,108 @@ class Comparison(Renderable):
         return self._section("by")
 
     @property
+    def winner(self) -> str | None:
+        """The name of the side that is significantly better, if there is one."""
+        return self.contrast.winner(self.a.name, self.b.name)
+
+    def fails(self, condition: str) -> bool:
+        """Whether A is significantly `worse`, or is `not-better` significantly."""
+        return self.contrast.fails(condition)
+
+    @property
     def uses_seeds(self) -> bool:
         return self.a.seeds > 1 or self.b.seeds > 1
 
     @property
     def signature(self) -> str:
+        tested = replace(self.a, settings=replace(self.a.settings, resampling=self.resampling))
         return (
-            f"{self.a.signature}|test:{'seed-aware-t' if self.uses_seeds else 'paired-bootstrap'}"
+            f"{tested.signature}|test:{'seed-aware-t' if self.uses_seeds else 'paired-bootstrap'}"
         )
 
     @property
     def verdict(self) -> str:
         """One sentence for a paper."""
-        a, b, d, headline = self.a, self.b, self.overall, self.a.headline
-        side = "above" if d.difference >= 0 else "below"
-        unit = "points" if headline.section == "overall" else f"in {headline.label}"
-        lead = f"{a.name} scores {abs(d.difference):.2f} {unit} {side} {b.name}"
-        if not d.difference:
-            lead = f"{a.name} and {b.name} score the same"
-        lead += f" on {a.benchmark.title}"
-        if d.p_value is None:
-            return f"{lead}, but there are too few images to test the difference."
-        if self.uses_seeds:
-            subject, test = (
-                "the two methods",
-                f"t-test over images and {a.seeds} and {b.seeds} seeds",
-            )
-        else:
-            clusters = "images" if "image_id" in a.benchmark.annotations.columns else "items"
-            subject, test = "these two checkpoints", f"paired bootstrap over {clusters}"
-        p = p_value(d.p_value)
-        return (
-            f"{lead}; the difference between {subject} is {'' if d.significant else 'not '}"
-            f"significant (95% CI {interval(d.ci, '+')}, p {p if '<' in p else '= ' + p}, {test})."
+        a, b = self.a, self.b
+        test = "t-test" if self.uses_seeds else "paired bootstrap"
+        return Sides(a.name, b.name, a.seeds, b.seeds).verdict(
+            self.contrast,
+            unit="points" if a.headline.section == "overall" else f"in {a.headline.label}",
+            place=f"on {a.benchmark.title}",
+            test=f"{test} over {resampled_units([a])}",
         )
 
     def remarks(self) -> list[str]:
-        a, b, d = self.a, self.b, self.overall
+        a, test = self.a, self.overall
         remarks = [
             self.verdict,
-            f"{a.name} wins on {d.wins:,} {a.benchmark.item_noun}s, loses on {d.losses:,} "
-            f"and ties on {d.ties:,}.",
+            f"{a.name} wins on {test.wins:,} {a.benchmark.item_noun}s, loses on {test.losses:,} "
+            f"and ties on {test.ties:,}.",
         ]
-        if d.detectable:
-            remarks.append(f"A difference of {d.detectable:.2f} could be detected with 80% power.")
-        if self.uses_seeds and 1 in (a.seeds, b.seeds):
-            lone, other = (a, b) if a.seeds == 1 else (b, a)
-            remarks.append(f"{lone.name} has one run, so it is given {other.name}'s seed spread.")
-        return remarks + a.caveats()
+        if test.detectable:
+            remarks.append(
+                f"A difference of {test.detectable:.2f} could be detected with 80% power."
+            )
+        if self.contrast.as_sentences:
+            remarks.append(SENTENCES_NOTE)
+        return remarks + caveats_of([self.a, self.b])
 
     def to_dict(self) -> dict[str, Any]:
-        def entry(difference: Difference) -> dict[str, Any]:
-            return asdict(difference) | {"ci": difference.ci and list(difference.ci)}
-
-        content: dict[str, Any] = {"signature": self.signature, "overall": entry(self.overall)}
+        content: dict[str, Any] = {"signature": self.signature, "overall": self.overall.to_dict()}
         for measure in (*self.a.measures, *self.a.slice_measures):
             if measure.section != "overall":
                 content.setdefault(measure.section, {})[measure.key] = None
-        for measure, difference in (*self.rows, *self.slice_rows):
+        for measure, test in (*self.rows, *self.slice_rows):
             if measure.section != "overall":
-                content[measure.section][measure.key] = entry(difference)
-        sides = {"a": self.a, "b": self.b}
+                content[measure.section][measure.key] = test.to_dict()
+        if self.contrast.as_sentences:
+            content["as_sentences"] = self.contrast.as_sentences.to_dict()
         return content | {
-            "names": {side: result.name for side, result in sides.items()},
-            "seeds": {side: result.seeds for side, result in sides.items()},
+            "names": {"a": self.a.name, "b": self.b.name},
+            "seeds": {"a": self.a.seeds, "b": self.b.seeds},
             "verdict": self.verdict,
+            "winner": self.winner,
+            "disputed": self.contrast.disputed,
+            "notes": self.remarks()[1:],
         }
 
-    def summary_rows(self) -> list[dict[str, Any]]:
-        rows, signature = [], self.signature
-        for measure, difference in (*self.rows, *self.slice_rows):
-            figures = asdict(difference)
-            figures["ci_low"], figures["ci_high"] = figures.pop("ci") or (None, None)
-            rows.append({"group": measure.section, "name": measure.key, **figures})
-        return [row | {"signature": signature} for row in rows]
-
-    def _table(self, first_title: str, rows: list[Row]) -> Table:
-        cells: list[list[str | Cell]] = [
-            [
-                measure.label,
-                number(d.a),
-                number(d.b),
-                Cell(number(d.difference, "+"), bold=d.significant, mark="*" * d.significant),
-                interval(d.ci, "+"),
-                p_value(d.p_value if d.p_adjusted is None else d.p_adjusted),
-            ]
-            for measure, d in rows
+    def _contrasts(self, rows: Sequence[Row]) -> list[tuple[Measure, Contrast]]:
+        return [
+            (measure, self.contrast if measure is self.a.headline else Contrast(test))
+            for measure, test in rows
         ]
-        caption = "* marks p < 0.05."
-        if any(d.p_adjusted is not None for _, d in rows):
+
+    def summary_rows(self) -> list[dict[str, Any]]:
+        signature = self.signature
+        return [
+            row | {"signature": signature}
+            for measure, contrast in self._contrasts([*self.rows, *self.slice_rows])
+            for row in contrast.summary_rows(measure.section, measure.key)
+        ]
+
+    def _table(self, first_title: str, rows: Sequence[Row]) -> Table:
+        contrasts = self._contrasts(rows)
+        caption = [marks_caption([contrast for _, contrast in contrasts])]
+        if any(test.p_adjusted is not None for _, test in rows):
             others = "" if first_title else f" other than {self.a.headline.label}"
-            caption += f" The p-values{others} are Holm-adjusted."
-        if lower := [m.label for m in self.a.measures if m.lower_is_better]:
-            caption += f" Lower is better for {' and '.join(lower)}."
-        return Table([first_title, "A", "B", "A - B", "95% interval", "p"], cells, caption)
+            caption.append(f"The p-values{others} are Holm-adjusted.")
+        if lower := [measure.label for measure in self.a.measures if measure.lower_is_better]:
+            caption.append(f"Lower is better for {' and '.join(lower)}.")
+        caption.append(seeds_caption({self.a.name: self.a.seeds, self.b.name: self.b.seeds}))
+        cells = [row for measure, test in contrasts for row in test.table_rows(measure.label)]
+        return Table([first_title, *CONTRAST_HEADER], cells, " ".join(filter(None, caption)))
+
+    def table(self) -> Table:
+        """The headline and its default breakdown."""
+        return self._table("", self.rows)
 
     def document(self) -> Document:
-        tables = [self._table("", self.rows)]
+        tables = [self.table()]
         if self.a.settings.by:
             tables.append(self._table(self.a.settings.by, self.slice_rows))
         title = f"{self.a.name} (A) against {self.b.name} (B) on {self.a.scope()}"
-        return Document(title, tables, self.remarks(), self.signature)
+        label = f"{self.a.name} {self.b.name} {self.a.benchmark.name}"
+        return Document(title, tables, self.remarks(), self.signature, label=label)
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"

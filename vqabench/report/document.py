@@ -1,11 +1,8 @@
 """What a result shows, apart from the format that shows it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-from vqabench.errors import require_choice
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 TOO_FEW = "too few images"
@@ -17,6 +14,7 @@ class Cell:
     bold: bool = False
     mark: str = ""  # a footnote sign, raised in LaTeX
     link: str = ""  # where the text leads, in the formats that have links
+    detail: str = ""  # a smaller line under the text, such as its interval
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,41 @@ class Table:
     def cells(self) -> list[list[Cell]]:
         return [[c if isinstance(c, Cell) else Cell(c) for c in row] for row in self.rows]
 
+    def columns(self) -> list[tuple[Cell, ...]]:
+        """Each with its title first."""
+        return list(zip(map(Cell, self.header), *self.cells(), strict=True))
+
+    def in_blocks(self, widths: Sequence[float], room: float) -> "list[Table]":
+        """The columns dealt into as few tables as fit `room`. Each repeats the rows' names."""
+        name = self.text_columns[0] if self.text_columns else 0
+        blocks = [list(range(name + 1))]
+        for column in range(name + 1, len(self.header)):
+            has_figures = blocks[-1][-1] != name
+            if has_figures and sum(widths[n] for n in (*blocks[-1], column)) > room:
+                blocks.append([name])
+            blocks[-1].append(column)
+        return [self._with_columns(columns) for columns in blocks]
+
+    def _with_columns(self, columns: list[int]) -> "Table":
+        return replace(
+            self,
+            header=[self.header[n] for n in columns],
+            rows=[[row[n] for n in columns] for row in self.rows],
+            text_columns=[columns.index(n) for n in self.text_columns if n in columns],
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where quoted figures come from."""
+
+    name: str
+    description: str = ""
+    url: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {', '.join(filter(None, (self.description, self.url)))}"
+
 
 @dataclass(frozen=True)
 class Document:
@@ -37,48 +70,8 @@ class Document:
     tables: Sequence[Table]
     remarks: Sequence[str] = field(default_factory=list)
     signature: str = ""
-
-
-class Renderable(ABC):
-    """A result that renders to every output format, and in notebooks."""
-
-    formats: Sequence[str] = FORMATS
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """The content of `--format json`."""
-
-    @abstractmethod
-    def summary_rows(self) -> list[dict[str, Any]]:
-        """The content of `--format csv`, with unrounded numbers."""
-
-    @abstractmethod
-    def document(self) -> Document:
-        """The content of the formats that people read."""
-
-    def render(self, format: str = "table") -> str:
-        from vqabench.report import formats
-
-        require_choice("format", format, self.formats)
-        if format == "json":
-            return formats.json_text(self.to_dict())
-        if format == "csv":
-            rows = self.summary_rows()
-            titles = list(dict.fromkeys(title for row in rows for title in row))
-            return formats.csv_text({title: [row.get(title) for row in rows] for title in titles})
-        if format == "table":
-            from vqabench.report.terminal import plain_text
-
-            return plain_text(self.document())
-        return (formats.markdown if format == "markdown" else formats.latex)(self.document())
-
-    def __str__(self) -> str:
-        return self.render()
-
-    def _repr_html_(self) -> str:
-        from vqabench.report.pages import render_page
-
-        return render_page("fragment.html", document=self.document())
+    sources: Sequence[Source] = ()
+    label: str = ""  # for LaTeX to refer to the table by; by default it comes from the title
 
 
 def number(value: float | None, sign: str = "") -> str:
@@ -93,3 +86,9 @@ def p_value(p: float | None) -> str:
     if p is None:
         return "n/a"
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def __getattr__(name: str) -> Any:  # TEMPORARY
+    if name != "Renderable":
+        raise AttributeError(name)
+    return __import__("vqabench.report.renderable", fromlist=[name]).Renderable

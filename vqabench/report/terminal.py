@@ -2,16 +2,23 @@
 
 import io
 import sys
+from collections.abc import Sequence
+from itertools import chain
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from vqabench.progress import printable
-from vqabench.report.document import Document, Table
+from vqabench.report.document import Cell, Document, Table
 
 _UNBOUNDED_WIDTH = 10_000
+# A wider table continues in blocks under itself. The room in a terminal is its width.
+_ROOM_IN_A_FILE = 160
+_WIDEST_TEXT = 40  # a terminal folds a longer name to make room
+_GAP = 2
 
 
 def show(document: Document) -> None:
@@ -32,9 +39,11 @@ def _text(text: str, style: str = "") -> Text:
 
 def _print(console: Console, document: Document) -> None:
     console.print(_text(document.title, "bold"))
+    room = _ROOM_IN_A_FILE if console.width == _UNBOUNDED_WIDTH else console.width + _GAP
     for table in document.tables:
-        console.print()
-        console.print(_rich_table(table))
+        for block in table.in_blocks(_widths(table), room):
+            console.print()
+            console.print(_rich_table(block))
         if table.caption:
             console.print()
             console.print(_text(table.caption, "dim"))
@@ -42,21 +51,46 @@ def _print(console: Console, document: Document) -> None:
         console.print()
     for remark in document.remarks:
         console.print(_text(remark))
+    for source in document.sources:
+        console.print(_text(str(source)), soft_wrap=True)
     if document.signature:
         console.print(_text(document.signature, "dim"), soft_wrap=True)
 
 
+def _widths(table: Table) -> list[int]:
+    def width(cell: Cell) -> int:
+        return max(cell_len(cell.text), cell_len(cell.detail))
+
+    return [
+        min(_WIDEST_TEXT, max(map(width, column))) + any(cell.mark for cell in column) + _GAP
+        for column in table.columns()
+    ]
+
+
+def _column_texts(column: Sequence[Cell], aligns_right: bool) -> list[Text]:
+    """Numbers are padded here, since rich would drop the space that stands in for a mark."""
+    no_mark = " " if any(cell.mark for cell in column) else ""
+    texts = []
+    for cell in column:
+        lines = [_text(cell.text + (cell.mark or no_mark), "bold" if cell.bold else "")]
+        if cell.detail:
+            lines.append(_text(cell.detail + no_mark, "dim"))
+        texts.append(lines)
+    if aligns_right:
+        width = max(line.cell_len for lines in texts for line in lines)
+        for line in chain.from_iterable(texts):
+            line.pad_left(width - line.cell_len)
+    return [Text("\n").join(lines) for lines in texts]
+
+
 def _rich_table(table: Table) -> RichTable:
     grid = RichTable(box=box.HORIZONTALS, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    cells = table.cells()
-    marked = [any(row[n].mark for row in cells) for n in range(len(table.header))]
-    for n, title in enumerate(table.header):
+    bodies = []
+    for n, column in enumerate(table.columns()):
         is_text = n in table.text_columns
-        grid.add_column(_text(title), justify="left" if is_text else "right", overflow="fold")
-    for position, row in enumerate(cells):
-        texts = [
-            _text(cell.text + cell.mark.ljust(has_marks), "bold" if cell.bold else "")
-            for cell, has_marks in zip(row, marked, strict=True)
-        ]
-        grid.add_row(*texts, end_section=position + 1 in table.rules_before)
+        title, *body = _column_texts(column, aligns_right=not is_text)
+        grid.add_column(title, overflow="fold", no_wrap=not is_text)
+        bodies.append(body)
+    for position, row in enumerate(zip(*bodies, strict=True), 1):
+        grid.add_row(*row, end_section=position in table.rules_before)
     return grid

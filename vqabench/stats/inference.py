@@ -1,7 +1,7 @@
 """Intervals for one method, and the paired test between two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -107,6 +107,14 @@ class Difference:
     def significant(self) -> bool:
         p = self.p_value if self.p_adjusted is None else self.p_adjusted
         return p is not None and p < ALPHA
+
+    @property
+    def lead(self) -> int:
+        """1 if A's figure is significantly higher, -1 if it is significantly lower, else 0."""
+        return int(np.sign(self.difference)) if self.significant else 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"ci": self.ci and list(self.ci)}
 
 
 def t_interval(sample: Sample, bounds: Interval) -> Interval:
@@ -214,3 +222,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum(stepped, 1.0)
     return list(adjusted.tolist())
+
+
+def holm_adjusted(family: Sequence[Difference]) -> list[Difference]:
+    """The differences with `p_adjusted`. Those that have no test are not part of the family."""
+    adjusted = iter(holm([member.p_value for member in family if member.p_value is not None]))
+    return [
+        member if member.p_value is None else replace(member, p_adjusted=next(adjusted))
+        for member in family
+    ]

@@ -3,7 +3,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
   headers.forEach((header, column) => {
     const isText = header.style.textAlign === "left";
     const sort = () => {
-      const firstWay = isText || header.textContent === "Rank" ? "ascending" : "descending";
+      const firstWay = isText || ["#", "Ranks"].includes(header.textContent) ? "ascending" : "descending";
       const was = header.getAttribute("aria-sort");
       const way = was ? (was === "ascending" ? "descending" : "ascending") : firstWay;
       headers.forEach((other) => other.removeAttribute("aria-sort"));

@@ -1,0 +1,176 @@
+"""Two methods against each other, over several benchmarks or splits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from vqabench.errors import MatchError, counted
+from vqabench.evaluation.suite import AVERAGE, Suite
+from vqabench.evaluation.verdicts import (
+    CONTRAST_HEADER,
+    SENTENCES_NOTE,
+    Contrast,
+    Sides,
+    marks_caption,
+    resampled_units,
+    seeds_caption,
+)
+from vqabench.report.document import Document, Table
+from vqabench.report.renderable import Renderable
+from vqabench.stats.average import paired_average_test
+from vqabench.stats.inference import Difference, Resampling, holm_adjusted, paired_test
+
+
+def compare_suite(suite: Suite, resampling: Resampling) -> "SuiteComparison":
+    """The suite has two methods, and the first is A."""
+    if not suite.shared:
+        held = [
+            f"{name} has {', '.join(c for c in suite.columns if suite.result(name, c))}"
+            for name in suite.names
+        ]
+        raise MatchError(f"The two share no benchmark: {'; '.join(held)}.")
+    as_written, as_sentences = [], []
+    for column in suite.shared:
+        runs = suite.columns[column]
+        lower_is_better = runs.results[0].headline.lower_is_better
+        a, b = (result.overall.scores for result in runs.results)
+        as_written.append(paired_test(a, b, resampling, lower_is_better))
+        if runs.as_sentences:
+            a, b = (result.overall.scores for result in runs.as_sentences.values())
+            as_sentences.append(paired_test(a, b, resampling, lower_is_better))
+        else:  # the family is the same size under both readings
+            as_sentences.append(as_written[-1])
+    contrasts = {}
+    for column, written, sentences in zip(
+        suite.shared, holm_adjusted(as_written), holm_adjusted(as_sentences), strict=True
+    ):
+        runs = suite.columns[column]
+        lower_is_better = runs.results[0].headline.lower_is_better
+        contrasts[column] = Contrast(
+            written, sentences if runs.as_sentences else None, lower_is_better
+        )
+    average = Contrast(
+        paired_average_test(*suite.averages.values()),
+        paired_average_test(*suite.sentence_averages.values()) if suite.sentence_averages else None,
+    )
+    return SuiteComparison(suite, resampling, contrasts, average)
+
+
+@dataclass(frozen=True, repr=False)
+class SuiteComparison(Renderable):
+    suite: Suite
+    resampling: Resampling
+    contrasts: dict[str, Contrast]  # by column
+    contrast: Contrast  # of the average
+
+    @property
+    def average(self) -> Difference:
+        return self.contrast.as_written
+
+    @property
+    def overall(self) -> Difference:
+        return self.average
+
+    @property
+    def benchmarks(self) -> dict[str, Difference]:
+        return {column: contrast.as_written for column, contrast in self.contrasts.items()}
+
+    @property
+    def winner(self) -> str | None:
+        """The method whose average is significantly better."""
+        return self.contrast.winner(*self.suite.names)
+
+    def fails(self, condition: str) -> bool:
+        """Whether A's average is significantly `worse`, or is `not-better` significantly."""
+        return self.contrast.fails(condition)
+
+    @property
+    def _sides(self) -> Sides:
+        (name_a, a), (name_b, b) = self.suite.averages.items()
+        return Sides(name_a, name_b, a.seeds, b.seeds)
+
+    @property
+    def signature(self) -> str:
+        test = "seed-aware-t" if self._sides.uses_seeds else "paired-bootstrap"
+        return (
+            f"{self.suite.signature}|resamples:{self.resampling.resamples}"
+            f"|seed:{self.resampling.seed}|test:{test}|correction:holm"
+        )
+
+    @property
+    def verdict(self) -> str:
+        return self._sides.verdict(
+            self.contrast,
+            unit="points",
+            place=f"on the average of {counted(len(self.contrasts), 'benchmark')}",
+            test=f"paired t-test over {resampled_units(self.suite.results())}",
+        )
+
+    def remarks(self) -> list[str]:
+        remarks = [self.verdict]
+        for name in self.suite.names:
+            won = [
+                c for c, test in self.contrasts.items() if test.winner(*self.suite.names) == name
+            ]
+            if won:
+                remarks.append(f"{name} is significantly better on {', '.join(won)}.")
+        if any(contrast.as_sentences for contrast in self.contrasts.values()):
+            remarks.append(SENTENCES_NOTE)
+        if disputed := [column for column, test in self.contrasts.items() if test.disputed]:
+            remarks.append(f"The two readings disagree on {', '.join(disputed)}: no winner there.")
+        for name in self.suite.names:
+            own = [
+                c
+                for c in self.suite.columns
+                if c not in self.contrasts and self.suite.result(name, c)
+            ]
+            if own:
+                remarks.append(f"Left out, since only {name} has them: {', '.join(own)}.")
+        return remarks + self.suite.remarks()
+
+    def to_dict(self) -> dict[str, Any]:
+        sides = self._sides
+        return {
+            "signature": self.signature,
+            "overall": self.contrast.to_dict(),
+            "average": self.contrast.to_dict(),
+            "benchmarks": {column: test.to_dict() for column, test in self.contrasts.items()},
+            "signatures": self.suite.signatures,
+            "names": {"a": sides.a, "b": sides.b},
+            "seeds": {"a": sides.seeds_a, "b": sides.seeds_b},
+            "verdict": self.verdict,
+            "winner": self.winner,
+            "notes": self.remarks()[1:],
+        }
+
+    def summary_rows(self) -> list[dict[str, Any]]:
+        rows, signatures = [], self.suite.signatures
+        for column, contrast in self.contrasts.items():
+            own = {"signature": signatures[column]}
+            rows += [row | own for row in contrast.summary_rows("benchmarks", column)]
+        whole = {"signature": self.signature}
+        return rows + [row | whole for row in self.contrast.summary_rows("average", "average")]
+
+    def table(self) -> Table:
+        rows = [row for column, test in self.contrasts.items() for row in test.table_rows(column)]
+        sides = self._sides
+        caption = [
+            marks_caption([*self.contrasts.values(), self.contrast]),
+            "The p-values other than the average's are Holm-adjusted.",
+            seeds_caption({sides.a: sides.seeds_a, sides.b: sides.seeds_b}),
+            self.suite.metrics_caption(),
+            self.suite.average_caption(),
+        ]
+        return Table(
+            ["", *CONTRAST_HEADER],
+            rows + self.contrast.table_rows(AVERAGE),
+            " ".join(filter(None, caption)),
+            rules_before=[len(rows)],
+        )
+
+    def document(self) -> Document:
+        a, b = self.suite.names
+        title = f"{a} (A) against {b} (B) on {counted(len(self.contrasts), 'benchmark')}"
+        return Document(title, [self.table()], self.remarks(), self.signature, label=f"{a} {b}")
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.verdict}>"

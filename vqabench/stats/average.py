@@ -1,0 +1,98 @@
+"""One method's average over several benchmarks or splits, which may share images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqabench.stats.inference import Difference, t_interval, with_t_test
+from vqabench.stats.scores import MIN_IMAGES, Floats, Interval, ItemScores
+from vqabench.stats.t_test import TIE
+
+_BOUNDS = (0.0, 100.0)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One column of an average."""
+
+    scores: ItemScores
+    # For each of `scores.distinct_images`, a number that the same image has in every column.
+    shared_images: NDArray[np.integer[Any]]
+    lower_is_better: bool = False
+
+    @property
+    def slope(self) -> float:
+        worst, best = self.scores.bounds[::-1] if self.lower_is_better else self.scores.bounds
+        return 100 / (best - worst)
+
+    def scaled(self, figures: Floats) -> Floats:
+        """From 0 for the worst that the metric can give, to 100 for the best."""
+        low, high = self.scores.bounds
+        return (figures - (high if self.lower_is_better else low)) * self.slope
+
+
+@dataclass(frozen=True)
+class Average:
+    parts: Sequence[Part]
+
+    @cached_property
+    def mean(self) -> float:
+        return float(np.mean([part.scaled(part.scores.seed_means).mean() for part in self.parts]))
+
+    @property
+    def value(self) -> float:
+        return self.mean
+
+    @property
+    def n(self) -> int:
+        return sum(part.scores.count for part in self.parts)
+
+    @property
+    def image_count(self) -> int:
+        """That of the smallest column, which limits how well the variance is known."""
+        return min(part.scores.image_count for part in self.parts)
+
+    @cached_property
+    def influence(self) -> Floats:
+        """An image that is in several columns pulls on the average once, with all of them."""
+        images = np.concatenate([part.shared_images for part in self.parts])
+        pulls = np.concatenate([part.scores.influence * part.slope for part in self.parts])
+        return np.asarray(np.bincount(images, pulls) / len(self.parts), float)
+
+    @property
+    def seeds(self) -> int:
+        return min((part.scores.seeds for part in self.parts if part.scores.seeds > 1), default=1)
+
+    @cached_property
+    def spread(self) -> float | None:
+        """The standard deviation between the seeds' averages."""
+        if self.seeds == 1:
+            return None
+        by_seed = [part.scaled(part.scores.seed_means) for part in self.parts]
+        if all(len(figures) == self.seeds for figures in by_seed):
+            return float(np.mean(by_seed, axis=0).std(ddof=1))
+        # The seeds can't be matched across columns, so assume the worst: they move together.
+        return float(np.mean([figures.std(ddof=1) for figures in by_seed if len(figures) > 1]))
+
+    @cached_property
+    def ci(self) -> Interval | None:
+        return t_interval(self, _BOUNDS) if self.image_count >= MIN_IMAGES else None
+
+
+def paired_average_test(a: Average, b: Average) -> Difference:
+    """The t-test between two averages. Wins, losses and ties count columns."""
+    gaps = np.array(
+        [
+            (mine.scores.mean - theirs.scores.mean) * mine.slope
+            for mine, theirs in zip(a.parts, b.parts, strict=True)
+        ]
+    )
+    wins, losses = int((gaps >= TIE).sum()), int((gaps <= -TIE).sum())
+    untested = Difference(
+        a.mean, b.mean, float(gaps.mean()), a.n, wins, losses, ties=len(gaps) - wins - losses
+    )
+    return with_t_test(untested, a, b, _BOUNDS) if a.image_count >= MIN_IMAGES else untested
