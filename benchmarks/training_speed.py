@@ -23,9 +23,10 @@ from vqabench.features.store import Picture, open_store
 from vqabench.features.writing import Spool
 from vqabench.training.catalogue import REFERENCE, entry_of
 from vqabench.training.examples import Request
+from vqabench.training.learner import Learner
 from vqabench.training.model import Sizes
+from vqabench.training.splits import Split
 from vqabench.training.stepping import Stepper
-from vqabench.training.trained import Learner, Split
 
 PLAIN = {REFERENCE: PlainSeq2Seq, "dlstm-qi": PlainLstm, "updn": PlainUpDn}
 STOCK_OPTIMIZERS = {
@@ -194,7 +195,7 @@ class Contender:
 
     def summary(self):
         units = np.argsort(self.feeder.images)[: 100_000 if self.device.type == "cuda" else 2_000]
-        taken = seconds(self.device, lambda: self.learner.engine.predict(self.feeder, units))
+        taken = seconds(self.device, lambda: self.learner.predict(self.feeder, units))
         return f"start-up {self.start_up:.1f} s; prediction {len(units) / taken:,.0f} questions/s"
 
 

@@ -83,8 +83,8 @@ def test_padding_and_neighbours_change_no_loss_and_no_answer(name):
         torch.testing.assert_close(
             losses(units), torch.cat([losses(u[None]) for u in units]), atol=1e-3, rtol=1e-4
         )
-    alone = [learner.engine.predict(feeder, unit[None])[0] for unit in units]
-    assert np.array_equal(learner.engine.predict(feeder, units), alone)
+    alone = [learner.predict(feeder, unit[None])[0] for unit in units]
+    assert np.array_equal(learner.predict(feeder, units), alone)
 
 
 @pytest.mark.parametrize(
@@ -190,9 +190,9 @@ def test_a_round_sees_only_earlier_answers():
 
 def test_the_second_stage_reorders_the_top_ten_and_nothing_else():
     learner, feeder = untrained("synergistic", "shapes-dialog-val")
-    primary = learner.engine.predict(feeder, np.arange(3))
+    primary = learner.predict(feeder, np.arange(3))
     learner.model.start_epoch(9, 10)
-    both = learner.engine.predict(feeder, np.arange(3))
+    both = learner.predict(feeder, np.arange(3))
     assert (np.sort(both) == np.arange(1, 101)).all()
     assert np.array_equal(both[primary > 10], primary[primary > 10])
     assert not np.array_equal(both, primary)

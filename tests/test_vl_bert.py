@@ -6,16 +6,16 @@ import torch
 from helpers import as_json, refusal, run, write
 from safetensors.torch import load_file
 from toy_data import training_batch, uneven_store, untrained, write_job
-from vqabench.baselines.vl_bert import ForPretraining
+from vqabench.baselines.vl_bert.captions import load_captions
+from vqabench.baselines.vl_bert.masked_examples import MaskedExamples
+from vqabench.baselines.vl_bert.model import ForPretraining
+from vqabench.baselines.vl_bert.wordpieces import SPECIAL_PIECES
 
 import vqabench
 from vqabench.shapes import descriptions
-from vqabench.training.captions import load_captions
 from vqabench.training.examples import Request
-from vqabench.training.masked_examples import MaskedExamples
 from vqabench.training.model import Batch
 from vqabench.training.vocabulary import Vocabulary
-from vqabench.training.wordpieces import SPECIAL_PIECES
 
 
 @pytest.mark.parametrize("benchmark", ["shapes-val", "shapes-vcr-val", "shapes-refexp-val"])

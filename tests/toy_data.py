@@ -13,8 +13,9 @@ from vqabench.features.built_in import shapes_store
 from vqabench.features.store import FeatureStore
 from vqabench.shapes.questions import vqa_records
 from vqabench.training.catalogue import entry_of
+from vqabench.training.learner import Learner
+from vqabench.training.splits import Split
 from vqabench.training.starting import sizes_of
-from vqabench.training.trained import Learner, Split
 
 VQA_MODELS = [
     "grounded-seq2seq",

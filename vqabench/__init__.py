@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from vqabench.priors.analysis import analyze_priors as analyze_priors
     from vqabench.priors.resplitting import resplit as resplit
     from vqabench.tasks.vqa import accuracy as accuracy
-    from vqabench.training.asking import ask as ask
-    from vqabench.training.runs import predict as predict
+    from vqabench.predictors.trained import ask as ask
+    from vqabench.predictors.trained import predict as predict
     from vqabench.training.runs import train as train
 
 # In a checkout, three subpackages lie beside this folder; a wheel has them inside it.
@@ -40,13 +40,13 @@ _HOMES = {
     "accuracy": "tasks.vqa",
     "analyze_priors": "priors.analysis",
     "compare": "evaluation.comparison",
-    "ask": "training.asking",
+    "ask": "predictors.trained",
     "explain": "diagnosis.explanation",
     "extract_features": "features.extraction",
     "import_features": "features.importing",
-    "predict": "training.runs",
+    "predict": "predictors.trained",
     "rank": "leaderboard.board",
-    "reproduce": "leaderboard.study",
+    "reproduce": "training.study",
     "train": "training.runs",
     "export": "evaluation.submission",
     "load_benchmark": "catalog.loading",

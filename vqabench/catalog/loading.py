@@ -70,6 +70,7 @@ def load_train_split(
 ) -> Benchmark:
     """Like `load_benchmark`, where a name without its split stands for the training split."""
     name = resolve_name(benchmark, ("train",)) if isinstance(benchmark, str) else None
+    options.pop("dense", None)  # it annotates the scored split alone
     return load_benchmark(name or benchmark, questions, **options)
 
 

@@ -35,6 +35,11 @@ class BenchmarkRecord(msgspec.Struct, omit_defaults=True):
     dense: str | None = None
     box_format: str | None = None
 
+    @property
+    def options(self) -> dict[str, Any]:
+        given = {"dense": self.dense, "box_format": self.box_format}
+        return {name: value for name, value in given.items() if value is not None}
+
 
 class RunInfo(msgspec.Struct):
     format_version: int

@@ -25,7 +25,7 @@ COMMANDS = {
     "features": ("cli.features", "Import or extract image features."),
     "train-reference": ("cli.train_reference", "Train the Grounded Seq2Seq reference model."),
     "train-baseline": ("cli.train_baseline", "Train a baseline or a comparison model."),
-    "reproduce": ("leaderboard.study_command", "Train models over seeds and write the tables."),
+    "reproduce": ("cli.reproduce", "Train models over seeds and write the tables."),
     "predict": ("cli.predict", "Run a trained model on a benchmark."),
     "ask": ("cli.ask", "Ask a trained model about one picture."),
 }

@@ -20,7 +20,7 @@ from vqabench.training.catalogue import require_training_extra
 def command(run_dir: Path, image: str, question: str, plot: Path | None, **settings: Any) -> None:
     """Answer QUESTION about IMAGE: a picture's file, or an image id in the run's features."""
     require_training_extra()
-    from vqabench.training.asking import ask
+    from vqabench.predictors.trained import ask
 
     if plot:
         require_plot_suffix(plot)

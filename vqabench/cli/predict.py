@@ -6,7 +6,7 @@ import click
 from vqabench.cli import options, training_options
 from vqabench.errors import counted
 from vqabench.progress import note
-from vqabench.training.runs import predict
+from vqabench.predictors.trained import predict
 
 
 @click.command("predict")

@@ -5,10 +5,12 @@ import click
 from vqabench.cli.training_options import one_run, train_and_score
 from vqabench.training.catalogue import MODELS
 
+_OTHERS = "an installed model; or your own, as module:Class."
 
-@click.command("train-baseline", epilog=f"NAME is one of: {', '.join(MODELS)}.")
+
+@click.command("train-baseline", epilog=f"NAME is one of: {', '.join(MODELS)}; {_OTHERS}")
 @click.argument("name")
 @one_run
 def command(name: str, **settings: Any) -> None:
     """Train the model NAME and print its score."""
-    train_and_score(name.lower(), **settings)
+    train_and_score(name, **settings)

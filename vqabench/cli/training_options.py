@@ -41,8 +41,15 @@ data_and_recipe = options.together(
     click.option(
         "-b", "--benchmark", metavar="NAME|FILE", help="What to predict.  [default: shapes-test]"
     ),
+    click.option(
+        "--val",
+        metavar="NAME|FILE",
+        help="Choose the epoch by this split, and learn from all of --train.  "
+        "[default: hold out some of the training images]",
+    ),
     options.train_questions,
     options.questions,
+    click.option("--val-questions", type=options.FILE, help="The questions file of --val."),
     options.dense,
     options.box_format,
     features,

@@ -1,24 +1,37 @@
-"""The model table. It names each model's module, so that reading it needs no torch."""
+"""The table of models. It names each one's module, so that reading it needs no torch."""
 
-from dataclasses import dataclass, field
-from importlib import import_module
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
+from pkgutil import resolve_name
 from typing import Any
 
-from vqabench.errors import UsageError, require_choice
+from vqabench.errors import UsageError
 from vqabench.layouts.recognition import TASK_NAMES
+from vqabench.training import outside_models
 
 REFERENCE = "grounded-seq2seq"
 ABLATIONS = "ABCDEFGH"
-CAPTIONS = "captions"
+# For each task, the split to learn from and the one to predict when the user names neither.
+DEFAULT_SPLITS = {
+    "vqa": ("shapes-train", "shapes-test"),
+    "dialog": ("shapes-dialog-train", "shapes-dialog-val"),
+    "vcr": ("shapes-vcr-train", "shapes-vcr-val"),
+    "refexp": ("shapes-refexp-train", "shapes-refexp-val"),
+}
+DEFAULT_IN_DOMAIN = {"shapes-test": "shapes-val"}
+LOSSES = ("rubi", "lmh", "adv")  # as in `san+rubi`
 
 
 @dataclass(frozen=True)
 class Entry:
     module: str
-    by_task: dict[str, str]  # the class, or for an untrained baseline the function
+    # For each task, the name of the class in `module`; for an outside model, the class itself.
+    by_task: dict[str, str | type]
     preset: dict[str, Any] = field(default_factory=dict)
-    is_trained: bool = True
+    is_trained: bool = True  # False for a blind rule, which is a function
+    corpus: str = ""  # the function that reads a pretraining model's data, in place of a benchmark
+    base: str = ""  # the model that a study compares this one with
+    loss: str = ""  # one of LOSSES, put over the class
 
     def load(self, name: str, task: str) -> Any:
         if task not in self.by_task:
@@ -26,7 +39,12 @@ class Entry:
             raise UsageError(f"{name} is a model for {tasks}, not {TASK_NAMES.get(task, task)}.")
         if self.is_trained:
             require_training_extra()
-        return getattr(import_module(f"vqabench.{self.module}"), self.by_task[task])
+        found = self.by_task[task]
+        if isinstance(found, str):
+            found = resolve_name(f"vqabench.{self.module}:{found}")
+        if self.loss:
+            return resolve_name("vqabench.baselines.debiasing:LOSSES")[self.loss].over(found)
+        return found
 
 
 def _reference(**preset: Any) -> Entry:
@@ -46,24 +64,58 @@ MODELS = {
     "san": Entry("baselines.san", {"vqa": "StackedAttention"}),
     "mcb": Entry("baselines.mcb", {"vqa": "Mcb"}),
     "updn": Entry("baselines.updn", {"vqa": "UpDn"}),
-    "updn-adv": Entry("baselines.updn_adv", {"vqa": "AdversarialUpDn"}),
+    "updn-adv": Entry("baselines.updn_adv", {"vqa": "AdversarialUpDn"}, base="updn"),
     "synergistic": Entry("baselines.synergistic", {"dialog": "Synergistic"}),
     "vl-bert": Entry(
-        "baselines.vl_bert", {"vqa": "ForVqa", "vcr": "ForVcr", "refexp": "ForRefExp"}
+        "baselines.vl_bert.model", {"vqa": "ForVqa", "vcr": "ForVcr", "refexp": "ForRefExp"}
     ),
-    "vl-bert-pretrain": Entry("baselines.vl_bert", {CAPTIONS: "ForPretraining"}),
+    "vl-bert-pretrain": Entry(
+        "baselines.vl_bert.model",
+        {"captions": "ForPretraining"},
+        corpus="vqabench.baselines.vl_bert.captions:load_captions",
+    ),
     REFERENCE: _reference(),
     **{f"ablation-{letter}": _reference(ablation=letter) for letter in ABLATIONS[3:]},
 }
 
 
-def entry_of(name: str) -> Entry:
-    require_choice("model", name, MODELS)
-    return MODELS[name]
-
-
 def ablation_name(letter: str) -> str:
     return next(name for name, entry in MODELS.items() if entry.preset.get("ablation") == letter)
+
+
+def name_model(model: str | type) -> str:
+    """The name under which runs record what the user asked for. This may import their code."""
+    if not isinstance(model, str):
+        require_training_extra()
+        return outside_models.adopt(model)
+    base, plus, loss = model.rpartition("+")
+    if plus and loss.lower() in LOSSES:
+        return f"{name_model(base)}+{loss.lower()}"
+    spellings = {name.lower(): name for name in MODELS} | {"reference": REFERENCE}
+    for letter in ABLATIONS:
+        spellings[letter.lower()] = spellings[f"ablation-{letter.lower()}"] = ablation_name(letter)
+    if model.lower() in spellings:
+        return spellings[model.lower()]
+    return outside_models.adopt_by_name(model, MODELS)
+
+
+def entry_of(name: str) -> Entry:
+    """`name` may come from a run folder, so it leads only to code that the user has chosen."""
+    if name in MODELS:
+        return MODELS[name]
+    base, plus, loss = name.rpartition("+")
+    if plus and loss in LOSSES:
+        if not (entry := entry_of(base)).is_trained:
+            raise UsageError(f"{base} learns nothing, so it can't be trained with {loss}.")
+        return replace(entry, base=base, loss=loss)
+    require_training_extra()
+    kind = outside_models.find(name, MODELS)
+    return Entry(kind.__module__, {kind.examples.family: kind})
+
+
+def short_name(name: str) -> str:
+    """For folders and tables: `mine:MyModel` becomes `MyModel`."""
+    return name.rpartition(":")[2].rpartition("<locals>.")[2]
 
 
 def require_training_extra() -> None:

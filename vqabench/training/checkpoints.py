@@ -21,8 +21,12 @@ Tensors = dict[str, Tensor]
 class EpochLog(msgspec.Struct):
     epoch: int
     loss: float
-    held_out: float
+    held_out: float | None  # None when nothing is held out
     seconds: float
+
+    def describe(self, epochs: int) -> str:
+        score = "" if self.held_out is None else f"held-out {self.held_out:.2f}, "
+        return f"Epoch {self.epoch}/{epochs}: loss {self.loss:.3f}, {score}{self.seconds:.1f} s"
 
 
 class Progress(msgspec.Struct):
@@ -35,6 +39,16 @@ class Progress(msgspec.Struct):
     best_epoch: int = 0
     stale_epochs: int = 0
     log: list[EpochLog] = []
+
+    def keeps(self, score: float | None) -> bool:
+        """Whether the epoch that just ended is the best so far. A tie goes to the later one."""
+        if score is None:
+            return False
+        improves = self.best is None or score > self.best
+        self.stale_epochs = 0 if improves else self.stale_epochs + 1
+        if improves or score == self.best:
+            self.best, self.best_epoch = score, self.epoch
+        return self.best_epoch == self.epoch
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> Tensors:
@@ -85,6 +99,7 @@ def load_checkpoint(
         groups[group][name] = tensor.clone()
     load_weights(model, groups.pop("model", {}), path)
     best = groups.pop("best", {})
-    state = {int(number): tensors for number, tensors in groups.items()}
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    fresh = optimizer.state_dict()
+    state = fresh["state"] | {int(number): tensors for number, tensors in groups.items()}
+    optimizer.load_state_dict(fresh | {"state": state})
     return best, msgspec.json.decode(metadata["progress"], type=Progress)

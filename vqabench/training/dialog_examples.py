@@ -26,6 +26,8 @@ def _dialogs_of(benchmark: Benchmark) -> Dialogs:
 
 
 class DialogExamples(Examples):
+    family = "dialog"
+
     @classmethod
     def build_vocabulary(
         cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,8 @@ class Request:
 class Examples(ABC):
     """A unit is what a batch is made of: one item of the benchmark, unless `unit_of` differs."""
 
+    family: ClassVar[str]  # of the task whose benchmarks these are made from
+
     def __init__(self, benchmark: Benchmark, vocabulary: Vocabulary, settings: Any) -> None:
         self.benchmark, self.vocabulary, self.settings = benchmark, vocabulary, settings
 
@@ -49,6 +51,10 @@ class Examples(ABC):
     @abstractmethod
     def records(self, units: Ints, outputs: NDArray[Any]) -> list[dict[str, Any]]:
         """The content of a prediction file."""
+
+    def collapse(self, units: Ints, outputs: NDArray[Any]) -> str | None:
+        """A sentence for the user, if these outputs are nearly all the same."""
+        return None
 
     @property
     def unit_of(self) -> Ints:

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from vqabench.devices import free_gpu_bytes, uses_bfloat16
 from vqabench.features.store import FeatureStore
-from vqabench.io.columns import Floats, Ints, ragged_positions
+from vqabench.io.columns import Floats, Ints, Mask, ragged_positions
 from vqabench.progress import progress
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.model import Batch, RegionForm
@@ -108,6 +108,9 @@ class Feeder:
 
     def __len__(self) -> int:
         return len(self.images)
+
+    def units_of(self, items: Mask) -> Ints:
+        return np.unique(self.examples.unit_of[items])
 
     def host_tensors(self, units: Ints, draws: Floats | None = None) -> dict[str, Tensor]:
         """A training batch if there are `draws`, and otherwise one to predict."""

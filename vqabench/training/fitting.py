@@ -1,5 +1,8 @@
-"""One training run, from its data to its folder."""
+"""One training run, from top to bottom: recipe, data, model, epochs, predictions."""
 
+import math
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -7,125 +10,255 @@ import numpy as np
 import torch
 
 from vqabench.catalog import run_info
-from vqabench.catalog.run_info import PREDICTIONS, RunInfo
-from vqabench.core.benchmark import Benchmark
-from vqabench.devices import World, join_world
-from vqabench.errors import UsageError, counted
+from vqabench.catalog.run_info import CHECKPOINT
+from vqabench.devices import World, join_world, reporting_full_gpu
+from vqabench.errors import UsageError, VqabenchError, counted
 from vqabench.features.store import FeatureStore
+from vqabench.io.columns import Ints
 from vqabench.io.storage import write_file
-from vqabench.progress import note
+from vqabench.progress import note, progress
 from vqabench.report.plots import draw_learning_curve
-from vqabench.training import checkpoints, run_folder, sources, starting
-from vqabench.training.checkpoints import Progress
-from vqabench.training.options import TrainOptions
-from vqabench.training.trained import (
-    Learner,
-    Split,
-    model_class,
-    stored_recipe,
-)
+from vqabench.training import checkpoints, run_folder, splits, starting
+from vqabench.training.catalogue import short_name
+from vqabench.training.checkpoints import EpochLog, Progress
+from vqabench.training.feeding import Feeder
+from vqabench.training.learner import Learner, stored_recipe
+from vqabench.training.plan import Plan
+from vqabench.training.recipes import Recipe
+from vqabench.training.splits import Split
+from vqabench.training.stepping import Stepper
+
+_UNITS_TO_SEE_A_COLLAPSE = 1_000
 
 
-def fit_run(
-    info: RunInfo,
-    earlier: RunInfo | None,
-    options: TrainOptions,
-    train: Benchmark,
-    test: Benchmark | None,
-) -> Path:
-    world = join_world(options.device)
-    folder = Path(options.out or "")  # a new one is chosen once the data has been checked
-    stored = stored_recipe(folder, earlier) if earlier else None
-    recipe = starting.choose_recipe(info, options, train, world.device, stored)
-    store = None
-    if model_class(info).region_form(recipe.model):
-        store = sources.load_features(options.features, train)
-        info.feature_source, info.feature_width = store.source, store.width
-        info.features = store.name if options.features else None
-    info.inputs = sources.digest_of_inputs(filter(None, (train, test)), store)
-    if earlier and earlier.inputs != info.inputs:
-        raise UsageError(
-            f"{folder} was started with other features or question text. "
-            "Resume it with the same, or choose another --out."
-        )
-    if earlier and run_folder.is_finished(folder, earlier):
+@dataclass(frozen=True)
+class Part:
+    """Some of a feeder's units: those to learn from, or those that choose the epoch."""
+
+    feeder: Feeder
+    units: Ints
+
+
+def fit_run(plan: Plan) -> Path:
+    world = join_world(plan.options.device)
+    folder = Path(plan.options.out or "")  # a new one is chosen once the data has been checked
+
+    stored = stored_recipe(folder, plan.model_class) if plan.earlier else None
+    recipe = starting.choose_recipe(plan, world.device, stored)
+    store = _open_features(plan, recipe)
+    if plan.earlier and run_folder.is_finished(folder, plan.earlier):
         return folder
 
-    learned = Split.of(train, sources.items_to_learn(train, test), store, info.missing)
-    asked = test and Split.of(test, sources.items_to_answer(test), store, info.missing)
-    held_out = sources.hold_out(train, learned.items, recipe.training.held_out)
-    rows = np.flatnonzero(learned.items & ~held_out)
+    training, validation, test = _divide_data(plan, recipe, store)
+    learner = _start_learner(plan, recipe, store, training, world)
+    learned, held_out = _parts(learner, store, training, validation)
+    learned.feeder.host_tensors(learned.units[:1], np.zeros(1))  # bad data fails before a folder
+    learner.model.start_training(learned.feeder.examples, learned.units)
 
-    if earlier:
-        vocabulary = run_folder.read_vocabulary(folder)
-    else:
-        vocabulary = starting.build_vocabulary(info, recipe, train, rows)
-    sizes = starting.sizes_of(vocabulary, store)
-    if earlier and (folder / run_info.CHECKPOINT).exists():
-        model = model_class(info).build(recipe.model, sizes)
-        checkpoints.load_model(folder / run_info.CHECKPOINT, model)  # the feeder whitens by it
-    else:
-        model, recipe = starting.new_model(info, recipe, sizes, store)
-        if model.whitening and store and not info.init:
-            model.whitening.fit(store, learned.images[rows])
-    learner = Learner(model.to(world.device), recipe, vocabulary, world)
-    feeder = learner.feeder(learned, store)
-    units, held_units = (np.unique(feeder.examples.unit_of[part]) for part in (rows, held_out))
-    feeder.host_tensors(units[:1], np.zeros(1))  # bad data fails before a folder exists
-    model.start_training(feeder.examples, units)
-
-    world.wait()
-    folder = folder if options.out else _next_folder(info.model, world)
+    folder = _open_folder(plan, learner)
     if world.leads:
-        if not earlier:
-            files = {run_info.RECIPE: recipe.to_toml().encode()}
-            files[run_info.VOCABULARY] = msgspec.json.encode(vocabulary)
-            run_folder.create(folder, info, files)
-        weights = sum(weight.numel() for weight in model.parameters())
-        note(
-            f"{'Resuming' if earlier else 'Training'} {info.model} ({weights:,} weights) in "
-            f"{folder}, on {world.device.type}: {counted(len(rows), train.item_noun)} of "
-            f"{train.title}, and {int(held_out.sum()):,} held out."
-        )
+        _announce(plan, learner, folder, training, validation)
+    state = _train_epochs(learner, learned, held_out, plan.info.seed, folder)
+    _warn_of_collapse(learner, held_out or learned)
+    del learned, held_out  # frees the GPU for the test split's features
 
-    def report(state: Progress) -> None:
-        if world.leads:
-            last = state.log[-1]
-            note(
-                f"Epoch {last.epoch}/{recipe.training.epochs}: loss {last.loss:.3f}, "
-                f"held-out {last.held_out:.2f}, {last.seconds:.1f} s"
-            )
-            _write_log(folder, state)
-
-    checkpoint = folder / run_info.CHECKPOINT
-    state = learner.engine.fit(feeder, units, held_units, info.seed, checkpoint, report)
-    del feeder  # frees the GPU for the test split's features
-    _finish(folder, learner, state, asked or None, store)
+    if world.leads:
+        _write_model(folder, learner, state)
+    records = learner.records(test, store) if test else None
+    if world.leads:
+        if records:
+            run_folder.write_predictions(folder / run_info.PREDICTIONS, records)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
+    world.wait()
     return folder
 
 
-def _next_folder(model: str, world: World) -> Path:
-    number = torch.tensor(run_folder.claim_number(model) if world.leads else 0)
-    return run_folder.numbered(model, int(world.total(number)))
+def _open_features(plan: Plan, recipe: Recipe) -> FeatureStore | None:
+    """Also records them in the plan, and holds a resumed run to the same ones."""
+    info, store = plan.info, None
+    if plan.model_class.region_form(recipe.model):
+        store = splits.load_features(plan.options.features, plan.train)
+        info.feature_source, info.feature_width = store.source, store.width
+        info.features = store.name if plan.options.features else None
+    info.inputs = splits.digest_of_inputs(filter(None, (plan.train, plan.test, plan.val)), store)
+    if plan.earlier and plan.earlier.inputs != info.inputs:
+        raise UsageError(
+            f"{plan.options.out} was started with other features or question text. "
+            "Resume it with the same, or choose another --out."
+        )
+    return store
+
+
+def _divide_data(
+    plan: Plan, recipe: Recipe, store: FeatureStore | None
+) -> tuple[Split, Split | None, Split | None]:
+    """What to learn from, what chooses the epoch, and what to predict in the end."""
+    train, missing = plan.train, plan.info.missing
+    usable = splits.items_to_learn(train, plan.test)
+    if plan.val:
+        usable = splits.without_val(train, usable, plan.val)
+    whole = Split.of(train, usable, store, missing)
+    test = None
+    if plan.test:
+        test = Split.of(plan.test, splits.items_to_answer(plan.test), store, missing)
+    if plan.val:
+        chosen = splits.items_to_validate(plan.val, plan.test)
+        return whole, Split.of(plan.val, chosen, store, missing), test
+
+    # Images are drawn before those without features are dropped, so that a blind model holds out
+    # the same ones. A run of format 1 drew them afterwards, and must resume as it began.
+    candidates = whole.items if plan.info.format_version == 1 else usable
+    held_out = splits.hold_out(train, candidates, recipe.training.held_out) & whole.items
+    if not (whole.items & ~held_out).any():
+        raise UsageError(f"Nothing of {train.name} is left to learn from. Pass --set held_out=0.")
+    training = Split(train, whole.items & ~held_out, whole.images)
+    return training, Split(train, held_out, whole.images) if held_out.any() else None, test
+
+
+def _start_learner(
+    plan: Plan, recipe: Recipe, store: FeatureStore | None, training: Split, world: World
+) -> Learner:
+    folder, rows = Path(plan.options.out or ""), np.flatnonzero(training.items)
+    if plan.earlier:
+        vocabulary = run_folder.read_vocabulary(folder)
+    else:
+        vocabulary = starting.build_vocabulary(plan, recipe, rows)
+    sizes = starting.sizes_of(vocabulary, store)
+    if plan.earlier and (folder / CHECKPOINT).exists():
+        model = plan.model_class.build(recipe.model, sizes)
+        checkpoints.load_model(folder / CHECKPOINT, model)  # the feeder whitens by it
+    else:
+        model, recipe = starting.new_model(plan, recipe, sizes, store)
+        if model.whitening and store and not plan.info.init:
+            model.whitening.fit(store, training.images[rows])
+    return Learner(model.to(world.device), recipe, vocabulary, world)
+
+
+def _parts(
+    learner: Learner, store: FeatureStore | None, training: Split, validation: Split | None
+) -> tuple[Part, Part | None]:
+    """Items that are held out of the training split share its feeder."""
+    if validation and validation.benchmark is training.benchmark:
+        both = Split(training.benchmark, training.items | validation.items, training.images)
+        feeder = validation_feeder = learner.feeder(both, store)
+    else:
+        feeder = learner.feeder(training, store)
+        validation_feeder = learner.feeder(validation, store) if validation else feeder
+    learned = Part(feeder, feeder.units_of(training.items))
+    if validation is None:
+        return learned, None
+    return learned, Part(validation_feeder, validation_feeder.units_of(validation.items))
+
+
+def _open_folder(plan: Plan, learner: Learner) -> Path:
+    world, name = learner.world, short_name(plan.info.model)
+    world.wait()  # all have checked the folder before one writes it
+    if plan.options.out:
+        folder = Path(plan.options.out)
+    else:
+        number = torch.tensor(run_folder.claim_number(name) if world.leads else 0)
+        folder = run_folder.numbered(name, int(world.total(number)))
+    if world.leads and not plan.earlier:
+        files = {
+            run_info.RECIPE: learner.recipe.to_toml().encode(),
+            run_info.VOCABULARY: msgspec.json.encode(learner.vocabulary),
+        }
+        run_folder.create(folder, plan.info, files)
+    return folder
+
+
+def _announce(
+    plan: Plan, learner: Learner, folder: Path, training: Split, validation: Split | None
+) -> None:
+    weights = sum(weight.numel() for weight in learner.model.parameters())
+    held_out = f"{int(validation.items.sum()):,}" if validation else "none"
+    held_out += f" of {plan.val.title} to choose the epoch" if plan.val else " held out"
+    note(
+        f"{'Resuming' if plan.earlier else 'Training'} {plan.info.model} ({weights:,} weights) in "
+        f"{folder}, on {learner.world.device.type}: "
+        f"{counted(int(training.items.sum()), plan.train.item_noun)} of {plan.train.title}, "
+        f"and {held_out}."
+    )
+
+
+@reporting_full_gpu()
+def _train_epochs(
+    learner: Learner, learned: Part, held_out: Part | None, seed: int, folder: Path
+) -> Progress:
+    """Leaves the model with the weights that did best on `held_out`, or else with the last."""
+    model, training, world = learner.model, learner.recipe.training, learner.world
+    stepper = Stepper(model, learned.feeder, training, world)
+    best: checkpoints.Tensors = {}
+    state = Progress()
+    if (folder / CHECKPOINT).exists():
+        best, state = checkpoints.load_checkpoint(folder / CHECKPOINT, model, stepper.optimizer)
+    stepper.loss_sum.fill_(state.loss_sum)
+    world.wait()  # all have read the checkpoint before one writes it
+    batches, saved_at = math.ceil(len(learned.units) / training.batch), time.monotonic()
+
+    def save() -> None:
+        nonlocal saved_at
+        if world.leads:
+            state.loss_sum = stepper.loss_sum.item()
+            checkpoints.save_checkpoint(folder / CHECKPOINT, model, stepper.optimizer, best, state)
+        saved_at = time.monotonic()
+
+    while state.epoch < training.epochs and state.stale_epochs < training.patience:
+        started, rng = time.monotonic(), np.random.default_rng([seed, state.epoch])
+        order, draws = rng.permutation(learned.units), rng.random(len(learned.feeder))
+        dropout_seeds = rng.integers(2**40, size=batches).tolist()
+        may_be_kept = stepper.start_epoch(state.epoch)
+        with progress(f"Epoch {state.epoch + 1}", batches, world.leads) as advance:
+            advance(state.batch)
+            for batch in range(state.batch, batches):
+                rate = training.rate_at(state.epoch * batches + batch, training.epochs * batches)
+                units = order[batch * training.batch :][: training.batch]
+                stepper(units, draws, rate, dropout_seeds[batch])
+                state.batch = batch + 1
+                advance(1)
+                if time.monotonic() - saved_at >= training.checkpoint_seconds:
+                    save()
+        # Every process must stop, or the others would wait for this one for ever.
+        if not math.isfinite(world.total(stepper.loss_sum.clone()).item()):
+            raise VqabenchError("The loss is no longer finite. Lower the learning_rate.")
+        loss = stepper.loss_sum.item() / batches
+        stepper.loss_sum.zero_()
+
+        score = None
+        if held_out:
+            outputs = learner.predict(held_out.feeder, held_out.units)
+            score = held_out.feeder.examples.quality(held_out.units, outputs)
+        state.epoch, state.batch = state.epoch + 1, 0
+        state.log.append(EpochLog(state.epoch, loss, score, time.monotonic() - started))
+        if may_be_kept and state.keeps(score):
+            best = checkpoints.snapshot(model.state_dict())
+        save()
+        if world.leads:
+            note(state.log[-1].describe(training.epochs))
+            _write_log(folder, state)
+    if best:
+        model.load_state_dict(best)
+    return state
+
+
+def _warn_of_collapse(learner: Learner, part: Part) -> None:
+    units = part.units[:: 1 + len(part.units) // _UNITS_TO_SEE_A_COLLAPSE]
+    sentence = part.feeder.examples.collapse(units, learner.predict(part.feeder, units))
+    if sentence and learner.world.leads:
+        note(sentence)
 
 
 def _write_log(folder: Path, state: Progress) -> None:
     write_file(folder / run_info.METRICS, msgspec.json.Encoder().encode_lines(state.log))
 
 
-def _finish(
-    folder: Path, learner: Learner, state: Progress, asked: Split | None, store: FeatureStore | None
-) -> None:
-    if learner.world.leads:
-        note(f"Kept the weights of epoch {state.best_epoch}, which did best on held-out data.")
-        _write_log(folder, state)
-        losses, scores = zip(*((epoch.loss, epoch.held_out) for epoch in state.log), strict=True)
-        draw_learning_curve(folder / run_info.CURVE, losses, scores, state.best_epoch)
-        weights = checkpoints.snapshot(learner.model.state_dict())
-        checkpoints.write_tensors(folder / run_info.WEIGHTS, weights)
-    records = learner.records(asked, store) if asked else None
-    if learner.world.leads:
-        if records:
-            run_folder.write_predictions(folder / PREDICTIONS, records)
-        (folder / run_info.CHECKPOINT).unlink(missing_ok=True)
-    learner.world.wait()
+def _write_model(folder: Path, learner: Learner, state: Progress) -> None:
+    kept = state.best_epoch or state.epoch
+    reason = "the last" if state.best is None else "which did best on held-out data"
+    note(f"Kept the weights of epoch {kept}, {reason}.")
+    _write_log(folder, state)
+    losses = [epoch.loss for epoch in state.log]
+    scores = [epoch.held_out for epoch in state.log if epoch.held_out is not None]
+    draw_learning_curve(folder / run_info.CURVE, losses, scores, kept)
+    weights = checkpoints.snapshot(learner.model.state_dict())
+    checkpoints.write_tensors(folder / run_info.WEIGHTS, weights)

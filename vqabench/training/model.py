@@ -38,6 +38,8 @@ class Batch(dict[str, Tensor]):
 
 class Model(nn.Module):
     recipes: ClassVar[dict[str, Recipe]]  # the published one first
+    # What runs from before a setting existed behave as, where `small` has another value.
+    former_settings: ClassVar[dict[str, Any]] = {}
     examples: ClassVar[type[Examples]]
     # Whether a step has the same shapes and never waits for the host, as a CUDA graph needs.
     replayable: ClassVar[bool] = True

@@ -1,8 +1,8 @@
 """What a user may say about a training run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from vqabench.core.benchmark import Benchmark
 from vqabench.io.storage import PathLike
@@ -14,10 +14,10 @@ class TrainOptions:
 
     train: PathLike | Benchmark | None = None
     benchmark: PathLike | Benchmark | None = None
+    val: PathLike | Benchmark | None = None
     train_questions: PathLike | None = None
     questions: PathLike | None = None
-    dense: PathLike | None = None
-    box_format: str | None = None
+    val_questions: PathLike | None = None
     features: PathLike | None = None
     missing: str | None = None
     out: PathLike | None = None
@@ -29,3 +29,16 @@ class TrainOptions:
     settings: Mapping[str, Any] = field(default_factory=dict)
     init: PathLike | None = None
     resume: bool = False
+    task_options: Mapping[str, Any] = field(default_factory=dict)  # for `load_benchmark`
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """Keywords that training does not know are the task's own."""
+        known = {each.name for each in fields(cls)}
+        given = {key: value for key, value in keywords.items() if value is not None}
+        own = {key: value for key, value in given.items() if key in known}
+        return cls(**own, task_options={key: given[key] for key in given.keys() - known})
+
+    @property
+    def changes_recipe(self) -> bool:
+        return any((self.recipe, self.epochs, self.glove, self.settings))

@@ -34,7 +34,7 @@ class Training(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     decay_steps: Count = 50_000
     clip_norm: Amount = 0.0
     clip_value: Amount = 0.0
-    held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1  # of the training images
+    held_out: Share = 0.1  # of the training images; with 0, the last epoch is kept
     patience: Count = 5
     checkpoint_seconds: Amount = 120.0
     mixed_precision: bool = True

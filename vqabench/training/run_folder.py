@@ -35,6 +35,12 @@ def last_number(model: str) -> int:
     return max((int(name[1]) for name in names if name), default=0)
 
 
+def latest(model: str) -> Path:
+    if not (number := last_number(model)):
+        raise UsageError(f"There is no run of {model} under runs/. Name its folder with --out.")
+    return numbered(model, number)
+
+
 def claim_number(model: str) -> int:
     """Make the model's next folder. Runs that start together each get their own."""
     while True:

@@ -7,8 +7,7 @@ import msgspec
 import torch
 
 from vqabench.catalog import run_info
-from vqabench.catalog.run_info import RunInfo, read_run_info
-from vqabench.core.benchmark import Benchmark
+from vqabench.catalog.run_info import read_run_info
 from vqabench.errors import MatchError, UsageError
 from vqabench.features import word_vectors
 from vqabench.features.store import FeatureStore
@@ -16,25 +15,22 @@ from vqabench.io.columns import Ints, index_of
 from vqabench.progress import note
 from vqabench.training import run_folder
 from vqabench.training.catalogue import entry_of
+from vqabench.training.examples import Examples
+from vqabench.training.learner import finished_weights, refuse_other_features
 from vqabench.training.model import Model, Sizes
-from vqabench.training.options import TrainOptions
+from vqabench.training.plan import Plan
 from vqabench.training.recipes import Recipe, default_recipe, load_recipe
-from vqabench.training.trained import finished_weights, model_class, refuse_other_features
 from vqabench.training.vocabulary import SPECIAL_WORDS, Vocabulary
 
-_FREE_ON_RESUME = ("cuda_graphs", "checkpoint_seconds")  # these change no result
 
-
-def choose_recipe(
-    info: RunInfo,
-    options: TrainOptions,
-    train: Benchmark,
-    device: torch.device,
-    stored: Recipe | None,
-) -> Recipe:
-    recipes, preset = model_class(info).recipes, entry_of(info.model).preset
+def choose_recipe(plan: Plan, device: torch.device, stored: Recipe | None = None) -> Recipe:
+    """The user's changes to the recipe they name, or else to the `stored` or the default one."""
+    options, recipes, preset = plan.options, plan.model_class.recipes, plan.entry.preset
     default = default_recipe(
-        recipes, is_built_in=train.origin.synthetic, items=len(train), device_type=device.type
+        recipes,
+        is_built_in=plan.train.origin.synthetic,
+        items=len(plan.train),
+        device_type=device.type,
     )
     recipe = stored
     if recipe is None or options.recipe:
@@ -43,16 +39,29 @@ def choose_recipe(
     changes = {**options.settings, **{key: v for key, v in named.items() if v is not None}}
     recipe = recipe.changed(preset).changed(changes)
     if recipe.changed(preset) != recipe:
-        raise UsageError(f"{info.model} fixes {' and '.join(preset)}. Train another model instead.")
-    if stored and stored.model.glove != word_vectors.NONE:  # the vectors have set the width
-        recipe = recipe.changed({"word_width": stored.model.word_width})
-    free = {key: getattr(recipe.training, key) for key in _FREE_ON_RESUME}
-    if stored and recipe != stored.changed(free):
         raise UsageError(
-            f"{options.out} was started with another recipe; see its {run_info.RECIPE}. "
+            f"{plan.info.model} fixes {' and '.join(preset)}. Train another model instead."
+        )
+    if stored is None:
+        return recipe
+    if change := recipe_change(stored, recipe):
+        raise UsageError(
+            f"{options.out} was started with another recipe: {change}. "
             "Resume it with the same settings, or choose another --out."
         )
-    return recipe
+    return recipe.changed({"word_width": stored.model.word_width})
+
+
+def recipe_change(stored: Recipe, wanted: Recipe) -> str | None:
+    """The first key that would change a result, in words such as `epochs is 1, not 15`."""
+    ignored = set(run_info.FREE_KEYS)
+    if stored.model.glove != word_vectors.NONE:  # the vectors have set the width
+        ignored.add("word_width")
+    for old, new in ((stored.training, wanted.training), (stored.model, wanted.model)):
+        for key, value in msgspec.structs.asdict(old).items():
+            if key not in ignored and value != getattr(new, key):
+                return f"{key} is {value}, not {getattr(new, key)}"
+    return None
 
 
 def sizes_of(vocabulary: Vocabulary, store: FeatureStore | None) -> Sizes:
@@ -61,21 +70,22 @@ def sizes_of(vocabulary: Vocabulary, store: FeatureStore | None) -> Sizes:
     return Sizes(vocabulary, store.width, int(store.labels.max()) + 1)
 
 
-def build_vocabulary(info: RunInfo, recipe: Recipe, train: Benchmark, rows: Ints) -> Vocabulary:
-    inherited = None
+def build_vocabulary(plan: Plan, recipe: Recipe, rows: Ints) -> Vocabulary:
+    info, inherited = plan.info, None
     if info.init:
         earlier = read_run_info(Path(info.init))
-        if entry_of(earlier.model).module != entry_of(info.model).module:
+        if entry_of(earlier.model).module != plan.entry.module:
             raise MatchError(f"{info.init} is a run of {earlier.model}, not of {info.model}.")
         inherited = run_folder.read_vocabulary(Path(info.init))
-    return model_class(info).examples.build_vocabulary(train, rows, recipe.model, inherited)
+    examples: type[Examples] = plan.model_class.examples
+    return examples.build_vocabulary(plan.train, rows, recipe.model, inherited)
 
 
 def new_model(
-    info: RunInfo, recipe: Recipe, sizes: Sizes, store: FeatureStore | None
+    plan: Plan, recipe: Recipe, sizes: Sizes, store: FeatureStore | None
 ) -> tuple[Model, Recipe]:
     """The recipe comes back with the width of the GloVe vectors that were found."""
-    words, vectors = sizes.vocabulary.words, {}
+    info, words, vectors = plan.info, sizes.vocabulary.words, {}
     if recipe.model.glove != word_vectors.NONE and not info.init:
         vectors = word_vectors.word_vectors(recipe.model.glove, words, recipe.model.word_width)
         width = len(next(iter(vectors.values())))
@@ -83,7 +93,7 @@ def new_model(
         if recipe.model.glove != word_vectors.MINILM:
             note(f"GloVe covers {len(vectors):,} of {len(words) - len(SPECIAL_WORDS):,} words.")
     torch.manual_seed(info.seed)
-    model = model_class(info).build(recipe.model, sizes)
+    model = plan.model_class.build(recipe.model, sizes)
     with torch.no_grad():
         if vectors:
             known, index = (

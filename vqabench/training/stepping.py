@@ -101,6 +101,10 @@ class Stepper:
         replays = on_gpu and training.cuda_graphs and model.replayable and world.size == 1
         self._replay = Replayer(self._step, feeder) if replays else None
 
+    def start_epoch(self, epoch: int) -> bool:
+        """Whether the weights after this epoch may be kept as the best."""
+        return self.model.train().start_epoch(epoch, self.training.epochs)
+
     def __call__(self, units: Ints, draws: Floats, rate: float, seed: int) -> None:
         """Learn from this process's share of `units`. `seed` fixes the dropout."""
         world = self.world

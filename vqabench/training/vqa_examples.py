@@ -30,6 +30,7 @@ _MOST_TYPES, _WORDS_IN_A_TYPE = 1_000, 6
 
 
 class _Questions(Examples):
+    family = "vqa"
     benchmark: VqaBenchmark
 
     @cached_property

@@ -12,7 +12,6 @@ from transformers import BertConfig, BertModel
 from vqabench.errors import UsageError
 from vqabench.hub import load_pretrained
 from vqabench.training.layers import RealPositions
-from vqabench.training.masked_examples import MaskedExamples
 from vqabench.training.model import (
     Batch,
     Classifier,
@@ -33,7 +32,9 @@ from vqabench.training.recipes import (
 )
 from vqabench.training.vocabulary import PAD
 from vqabench.training.vqa_examples import IGNORED
-from vqabench.training.wordpiece_examples import MaskedAnswers, RefExpExamples, VcrExamples
+
+from .masked_examples import MaskedExamples
+from .wordpiece_examples import MaskedAnswers, RefExpExamples, VcrExamples
 
 _POSITIONS = 512
 

@@ -13,9 +13,10 @@ from vqabench.io.columns import Column
 from vqabench.io.reading import read_records
 from vqabench.io.records import IMAGE_COLUMNS, Records
 from vqabench.io.source import read_content, reporting_read_errors
+from vqabench.io.storage import PathLike
 from vqabench.shapes import descriptions
-from vqabench.training.catalogue import CAPTIONS
 
+CAPTIONS = "captions"
 BUILT_IN_CAPTIONS = "shapes-captions"
 
 
@@ -27,8 +28,9 @@ class Captions(Benchmark):
         raise UsageError("Captions are for pretraining, and can't be scored.")
 
 
-def load_captions(location: str) -> Captions:
+def load_captions(source: PathLike | None) -> Captions:
     """COCO's captions file, or any table with an image and a `caption`."""
+    location = str(source or BUILT_IN_CAPTIONS)
     if is_built_in := location == BUILT_IN_CAPTIONS:
         records = Records.from_rows(location, descriptions.caption_records("train"))
     else:

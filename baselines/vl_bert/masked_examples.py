@@ -10,14 +10,17 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError, UsageError
 from vqabench.features.store import NO_LABEL
 from vqabench.io.columns import Column, Ints
-from vqabench.training.captions import plain_text
 from vqabench.training.examples import Arrays, Request
 from vqabench.training.vocabulary import PAD
 from vqabench.training.vqa_examples import IGNORED
-from vqabench.training.wordpiece_examples import PieceExamples
+
+from .captions import CAPTIONS, plain_text
+from .wordpiece_examples import PieceExamples
 
 
 class MaskedExamples(PieceExamples):
+    family = CAPTIONS
+
     @classmethod
     def texts(cls, benchmark: Benchmark, rows: Ints, settings: Any) -> list[Column]:
         plain = plain_text(settings.plain_text, benchmark)

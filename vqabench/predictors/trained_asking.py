@@ -11,7 +11,7 @@ from PIL import Image
 from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Origin
-from vqabench.devices import World, choose_device, mixed_precision
+from vqabench.core.predictor import Reply
 from vqabench.errors import FileError, UsageError
 from vqabench.features import built_in
 from vqabench.features.extraction import Backbone, Extractor
@@ -25,14 +25,13 @@ from vqabench.shapes.drawing import picture_of
 from vqabench.shapes.regions import describe
 from vqabench.shapes.scenes import CANVAS
 from vqabench.tasks.vqa import VqaBenchmark
-from vqabench.training.catalogue import entry_of
-from vqabench.training.trained import Learner, Split, refuse_other_features
+from vqabench.training.learner import Learner, refuse_other_features
+from vqabench.training.splits import Split
 
 
-@dataclass(frozen=True)
-class Reply:
+@dataclass(frozen=True, kw_only=True)
+class GroundedReply(Reply):
     question: str
-    answer: str
     attention: Floats | None  # a row of region weights for each word of the answer
     boxes: Floats | None  # scaled from 0 to 1
     photo: Image.Image | None
@@ -47,39 +46,37 @@ class Reply:
         draw_attention(Path(path), self.photo, self.boxes, self.question, words, self.attention)
 
 
-def ask(
-    run: PathLike,
-    image: PathLike,
-    question: str,
-    *,
-    features: PathLike | None = None,
-    device: str | None = None,
-) -> Reply:
-    """`image` is a picture's file, or the id of an image in the run's features."""
-    info = read_run_info(Path(run))
-    if info.task != "vqa" or not entry_of(info.model).is_trained:
+def ask_learner(
+    learner: Learner, run: Path, image: PathLike, question: str, features: PathLike | None
+) -> GroundedReply:
+    info = read_run_info(run)
+    if info.task != "vqa":
         raise UsageError(f"{run} is no trained VQA model, so it can't be asked.")
     if not question.strip():
         raise UsageError("The question is empty.")
-    learner = Learner.load(Path(run), World(choose_device(device)))
     photo = open_photo(Path(image)) if Path(image).is_file() else None
     if photo is None and info.feature_source == built_in.SOURCE:
         scene = picture_of(str(image))
         photo = None if scene is None else Image.fromarray(scene)
     store = None
     if learner.sees_images:
-        picture = _picture(run, info, str(image), photo, features, device)
+        picture = _picture(run, info, str(image), photo, features, str(learner.world.device))
         store = FeatureStore.in_memory(str(image), str(info.feature_source), [picture])
     asked = Annotations("vqa", np.zeros(1, np.int64), {"question": Column.of([question])})
     split = Split(VqaBenchmark(asked, Origin("the question")), np.ones(1, bool), np.zeros(1, int))
     [record] = learner.records(split, store)
-    place = learner.world.device
-    half = mixed_precision(place, learner.recipe.training.wants_bfloat16(place.type))
-    with torch.no_grad(), half:
+    with torch.no_grad(), learner.precision():
         looks = learner.model.attention(learner.feeder(split, store).to_predict(np.zeros(1, int)))
     attention = None if looks is None else looks[0, : len(record["answer"].split())].cpu().numpy()
     boxes = store.boxes / np.tile(store.sizes[0], 2) if store and store.sizes.all() else None
-    return Reply(question, record["answer"], attention, boxes, photo)
+    return GroundedReply(
+        answer=record["answer"],
+        confidence=record.get("confidence"),
+        question=question,
+        attention=attention,
+        boxes=boxes,
+        photo=photo,
+    )
 
 
 def _picture(

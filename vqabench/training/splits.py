@@ -1,13 +1,12 @@
 """The data of a run: which items it learns from, which it answers, and their features."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqabench.catalog import loading
-from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import digest_of
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
@@ -17,47 +16,25 @@ from vqabench.io.columns import Column, Ints, Mask, image_key
 from vqabench.io.storage import PathLike
 from vqabench.priors.overlap import also_in
 from vqabench.progress import note
-from vqabench.training.captions import BUILT_IN_CAPTIONS, load_captions
-from vqabench.training.catalogue import CAPTIONS, Entry
-from vqabench.training.options import TrainOptions
-
-_BUILT_IN_PAIRS = {
-    "vqa": ("shapes-train", "shapes-test"),
-    **{t: (f"shapes-{t}-train", f"shapes-{t}-val") for t in ("dialog", "vcr", "refexp")},
-}
 
 
-def load_splits(entry: Entry, options: TrainOptions) -> tuple[Benchmark, Benchmark | None]:
-    """The training split, and the benchmark to predict; pretraining has none."""
-    if CAPTIONS in entry.by_task:
-        if options.benchmark:
-            raise UsageError("Pretraining is scored on held-out captions. Leave out -b.")
-        return load_captions(str(options.train or BUILT_IN_CAPTIONS)), None
-    test, source = None, options.train
-    if options.benchmark is not None:
-        formats = {"dense": options.dense, "box_format": options.box_format}
-        test = loading.load_to_answer(options.benchmark, options.questions, **formats)
-    if source is None:
-        if test is not None and not test.origin.synthetic:
-            raise UsageError(f"Name the split to learn from for {test.name}, with --train.")
-        source = _BUILT_IN_PAIRS[test.task.family if test else next(iter(entry.by_task))][0]
-    train = loading.load_train_split(source, options.train_questions, box_format=options.box_format)
-    task = train.task.family
-    if not train.has_truth:
-        raise FileError(f"{train.name} holds no ground truth to learn from.")
-    if test is None:
-        if not train.origin.synthetic:
-            raise UsageError(f"Name the benchmark to predict after training on {train.name}: -b")
-        test = loading.load_benchmark(_BUILT_IN_PAIRS[task][1])
-    if test.task.family != task:
-        raise MatchError(f"{train.name} and {test.name} are for different tasks.")
-    return train, test
+@dataclass(frozen=True)
+class Split:
+    """The items of a benchmark that are in play, and each one's row in the feature store."""
 
+    benchmark: Benchmark
+    items: Mask
+    images: Ints
 
-def record_of(benchmark: Benchmark) -> BenchmarkRecord:
-    if benchmark.origin.record is None:
-        raise UsageError(f"{benchmark.name} has no file or name by which a run could record it.")
-    return benchmark.origin.record
+    @classmethod
+    def of(
+        cls, benchmark: Benchmark, items: Mask, store: FeatureStore | None, missing: str
+    ) -> "Split":
+        benchmark.questions()  # fails now, and not after the training
+        if store is None:
+            return cls(benchmark, items, benchmark.images)
+        rows = feature_rows(store, benchmark, items, missing)
+        return cls(benchmark, items & (rows >= 0), rows)
 
 
 def _is_train_split(benchmark: Benchmark) -> Mask | None:
@@ -87,6 +64,32 @@ def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
     if is_shared.any():
         shared = counted(int(is_shared.sum()), train.item_noun)
         note(f"Left {shared} of {train.name} out of training, since {test.name} has them too.")
+    return usable & ~is_shared
+
+
+def items_to_validate(val: Benchmark, test: Benchmark | None) -> Mask:
+    """Never one that is also in the test split, unless the user names one benchmark as both."""
+    usable = items_to_answer(val)
+    if test is None:
+        return usable
+    is_shared = usable & also_in(val, test, items_to_answer(test))
+    if np.array_equal(is_shared, usable):
+        note(f"{test.name} also chooses the epoch, so its score is no test result.")
+        return usable
+    if is_shared.any():
+        shared = counted(int(is_shared.sum()), val.item_noun)
+        note(f"Left {shared} of {val.name} out of --val, since {test.name} has them too.")
+    return usable & ~is_shared
+
+
+def without_val(train: Benchmark, usable: Mask, val: Benchmark) -> Mask:
+    """The epoch must be chosen on items that the model has not learned."""
+    is_shared = usable & also_in(train, val, items_to_answer(val))
+    if np.array_equal(is_shared, usable):
+        raise UsageError(f"{val.name} is the training data. --val needs a held-out split.")
+    if is_shared.any():
+        shared = counted(int(is_shared.sum()), train.item_noun)
+        note(f"Left {shared} of {train.name} out of training, since {val.name} has them too.")
     return usable & ~is_shared
 
 
@@ -138,9 +141,14 @@ def feature_rows(store: FeatureStore, benchmark: Benchmark, wanted: Mask, missin
 
 def hold_out(benchmark: Benchmark, usable: Mask, share: float) -> Mask:
     """The items of a share of the images. They are the same for every model and seed."""
+    if not share:
+        return np.zeros(len(benchmark), bool)
     column = benchmark.annotations.columns.get("image_id")
     images = benchmark.images if column is None else column.sorted().codes
     if len(distinct := np.unique(images[usable])) < 2:
-        raise UsageError(f"Training needs at least two images, and {benchmark.name} leaves fewer.")
+        raise UsageError(
+            f"Holding images out needs at least two, and {benchmark.name} leaves fewer. "
+            "To train on everything, pass --set held_out=0."
+        )
     count = min(max(1, round(share * len(distinct))), len(distinct) - 1)
     return usable & np.isin(images, np.random.default_rng(0).permutation(distinct)[:count])

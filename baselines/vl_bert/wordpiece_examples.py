@@ -15,7 +15,8 @@ from vqabench.tasks.vcr import CHOICES, PROBABILITY_COLUMNS
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.vocabulary import Vocabulary
 from vqabench.training.vqa_examples import PickedAnswers, answer_list, question_type_list
-from vqabench.training.wordpieces import Pieces, build_pieces
+
+from .wordpieces import Pieces, build_pieces
 
 
 class PieceExamples(Examples):
@@ -58,6 +59,8 @@ def _choices(benchmark: Benchmark) -> list[Column]:
 class VcrExamples(PieceExamples):
     """Groups of four sequences: the answers, then the rationales given each answer."""
 
+    family = "vcr"
+
     @classmethod
     def texts(cls, benchmark: Benchmark, rows: Ints, settings: Any) -> list[Column]:
         flat = (rows[:, None] * CHOICES + np.arange(CHOICES)).ravel()
@@ -89,6 +92,8 @@ class VcrExamples(PieceExamples):
 
 
 class RefExpExamples(PieceExamples):
+    family = "refexp"
+
     def arrays(self, request: Request) -> Arrays:
         if not request.regions["boxes"].any():
             raise FileError("Referring expressions need boxes, and these features have none.")

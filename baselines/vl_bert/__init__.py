@@ -1,0 +1,1 @@
+"""VL-BERT, and the word pieces, captions and batches that only it uses."""

@@ -1,0 +1,194 @@
+"""A run folder as a Predictor: a trained model with its weights, or a blind rule."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vqabench.catalog import loading
+from vqabench.catalog.run_info import read_run_info
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.predictor import NO_IMAGE, Predictor, Record, Reply
+from vqabench.errors import UsageError, VqabenchError, counted
+from vqabench.evaluation.protection import protect_inputs
+from vqabench.features.store import FeatureStore, Picture
+from vqabench.io.columns import Ints, Mask
+from vqabench.io.storage import PathLike
+from vqabench.launch import is_first_process
+from vqabench.progress import note
+from vqabench.training import run_folder, splits
+from vqabench.training.catalogue import MODELS, entry_of, name_model
+from vqabench.training.runs import blind_records
+from vqabench.training.splits import Split
+
+if TYPE_CHECKING:
+    from vqabench.training.learner import Learner
+
+_REGIONS_IN_A_MEAN = 20_000
+
+
+def open_run(
+    folder: PathLike,
+    *,
+    features: PathLike | None = None,
+    missing: str = "error",
+    device: str | None = None,
+    model_class: str | type | None = None,
+) -> "RunFolder":
+    """`model_class` names an outside model that is not installed and was not trained from here."""
+    built_in = MODELS.get(read_run_info(Path(folder)).model)
+    if built_in and not built_in.is_trained:
+        return BlindRule(folder)
+    return TrainedRun(
+        folder, features=features, missing=missing, device=device, model_class=model_class
+    )
+
+
+class RunFolder(Predictor):
+    def __init__(self, folder: PathLike) -> None:
+        self.folder, self.info = Path(folder), read_run_info(Path(folder))
+
+    def default_benchmark(self) -> Benchmark:
+        if not self.info.benchmark:
+            raise self._only_pretrains()
+        return loading.load_recorded(self.info.benchmark, self.folder, loading.load_to_answer)
+
+    def input_files(self) -> list[PathLike]:
+        return []
+
+    def settings(self) -> dict[str, Any]:
+        return {"run": str(self.folder.resolve()), "model": self.info.model, "seed": self.info.seed}
+
+    def _only_pretrains(self) -> UsageError:
+        run = self.folder
+        return UsageError(f"{run} only pretrains. Fine-tune it first, with --init {run}.")
+
+    def _check(self, benchmark: Benchmark) -> None:
+        if not self.info.benchmark:
+            raise self._only_pretrains()
+        if benchmark.task.family != self.info.task:
+            raise UsageError(f"{self.folder} was trained for another task than {benchmark.name}.")
+
+
+class BlindRule(RunFolder):
+    """`prior`, `majority` or `random`. It needs its training split, and no torch."""
+
+    def predict(self, benchmark: Benchmark, rows: Ints) -> list[Record]:
+        self._check(benchmark)
+        assert self.info.train
+        train = loading.load_recorded(self.info.train, self.folder)
+        records = blind_records(self.info, train, benchmark)
+        return [records[row] for row in rows.tolist()]
+
+    def ask(self, image: PathLike, question: str) -> Reply:
+        raise UsageError(f"{self.folder} is no trained VQA model, so it can't be asked.")
+
+
+class TrainedRun(RunFolder):
+    def __init__(
+        self,
+        folder: PathLike,
+        *,
+        features: PathLike | None = None,
+        missing: str = "error",
+        device: str | None = None,
+        model_class: str | type | None = None,
+    ) -> None:
+        super().__init__(folder)
+        self.features, self.missing, self.device = features, missing, device
+        self._model = self.info.model if model_class is None else name_model(model_class)
+        if model_class is not None and "+" in self.info.model and "+" not in self._model:
+            self._model += "+" + self.info.model.partition("+")[2]  # the loss that it learned by
+
+    @cached_property
+    def learner(self) -> "Learner":
+        kind = entry_of(self._model).load(self._model, self.info.task)
+        from vqabench.devices import join_world
+        from vqabench.training.learner import Learner
+
+        return Learner.load(self.folder, kind, join_world(self.device))
+
+    def input_files(self) -> list[PathLike]:
+        return [path for path in (self.features, self.info.features) if path]
+
+    def predict(self, benchmark: Benchmark, rows: Ints) -> list[Record]:
+        """Items without features are left out under `missing="skip"`."""
+        self._check(benchmark)
+        learner = self.learner
+        wanted = splits.items_to_answer(benchmark) & np.isin(np.arange(len(benchmark)), rows)
+        self._note_training_items(benchmark, wanted)
+        if not learner.sees_images:
+            return learner.records(Split.of(benchmark, wanted, None, self.missing), None)
+        from vqabench.training.learner import refuse_other_features
+
+        store = splits.load_features(self.features or self.info.features, benchmark)
+        refuse_other_features(self.folder, self.info, store)
+        is_blank = np.zeros(len(benchmark), bool)
+        if (images := benchmark.column("image_id")) is not None:
+            is_blank = wanted & (images.codes_in([NO_IMAGE]) == 0)
+        records = []
+        if (with_image := wanted & ~is_blank).any():
+            records += learner.records(Split.of(benchmark, with_image, store, self.missing), store)
+        if is_blank.any():
+            blank = Split(benchmark, is_blank, np.zeros(len(benchmark), np.int64))
+            records += learner.records(blank, _blank_store(store))
+        return records
+
+    def ask(self, image: PathLike, question: str) -> Reply:
+        """`image` is a picture's file, or the id of an image in the run's features."""
+        learner = self.learner
+        from vqabench.predictors.trained_asking import ask_learner
+
+        return ask_learner(learner, self.folder, image, question, self.features)
+
+    def _note_training_items(self, benchmark: Benchmark, wanted: Mask) -> None:
+        recorded = self.info.benchmark
+        if not self.info.train or (recorded and recorded.digest == benchmark.annotations.digest):
+            return
+        with suppress(VqabenchError):  # the training split may be gone by now
+            train = loading.load_recorded(self.info.train, self.folder)
+            if seen := int((wanted & splits.seen_in_training(benchmark, train)).sum()):
+                items = counted(seen, benchmark.item_noun)
+                note(f"{items} of {benchmark.name} are in the training split.")
+
+
+def _blank_store(store: FeatureStore) -> FeatureStore:
+    """One image that shows nothing in particular: each of its regions is the store's mean."""
+    sample = store.features[:: 1 + len(store.features) // _REGIONS_IN_A_MEAN]
+    first = store.picture(0)
+    means = np.broadcast_to(sample.mean(axis=0, dtype=np.float32), first.features.shape)
+    blank = Picture(NO_IMAGE, means, first.boxes, first.size)
+    return FeatureStore.in_memory(store.name, store.source, [blank])
+
+
+def predict(
+    run: PathLike,
+    benchmark: PathLike | Benchmark | None = None,
+    *,
+    out: PathLike | None = None,
+    features: PathLike | None = None,
+    questions: PathLike | None = None,
+    missing: str = "error",
+    device: str | None = None,
+    model_class: str | type | None = None,
+    **task_options: Any,
+) -> list[Record]:
+    """A finished run's prediction records for a benchmark, or for a file of questions."""
+    model = open_run(
+        run, features=features, missing=missing, device=device, model_class=model_class
+    )
+    if benchmark is None:
+        test = model.default_benchmark()
+    else:
+        test = loading.load_to_answer(benchmark, questions, **task_options)
+    protect_inputs([out], benchmarks=[test], others=model.input_files())
+    records = list(model.predict(test, np.arange(len(test))))
+    if out is not None and is_first_process():
+        run_folder.write_predictions(Path(out), records)
+    return records
+
+
+def ask(run: PathLike, image: PathLike, question: str, **options: Any) -> Reply:
+    return open_run(run, **options).ask(image, question)
