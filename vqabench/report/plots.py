@@ -51,8 +51,11 @@ def draw_learning_curve(
     path: Path, losses: Sequence[float], scores: Sequence[float], best_epoch: int
 ) -> None:
     with saved_figure(path, 8, 3) as figure:
-        panels = ((losses, "Training loss", BLUE), (scores, "Held-out score", ORANGE))
-        for axes, (values, title, color) in zip(figure.subplots(1, 2), panels, strict=True):
+        panels = [(losses, "Training loss", BLUE)]
+        if scores:
+            panels.append((scores, "Held-out score", ORANGE))
+        for place, (values, title, color) in enumerate(panels, 1):
+            axes = figure.add_subplot(1, len(panels), place)
             axes.plot(range(1, len(values) + 1), values, marker=".", color=color)
             axes.axvline(best_epoch, color="gray", linestyle=":", label="weights kept")
             axes.set(title=title, xlabel="Epoch")

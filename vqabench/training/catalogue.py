@@ -107,10 +107,18 @@ def entry_of(name: str) -> Entry:
     if plus and loss in LOSSES:
         if not (entry := entry_of(base)).is_trained:
             raise UsageError(f"{base} learns nothing, so it can't be trained with {loss}.")
-        return replace(entry, base=base, loss=loss)
+        return replace(entry, loss=loss)
     require_training_extra()
     kind = outside_models.find(name, MODELS)
     return Entry(kind.__module__, {kind.examples.family: kind})
+
+
+def base_of(name: str) -> str:
+    """The model that a study compares this one with, if any. It imports no outside code."""
+    base, plus, loss = name.rpartition("+")
+    if plus and loss in LOSSES:
+        return base
+    return MODELS[name].base if name in MODELS else ""
 
 
 def short_name(name: str) -> str:

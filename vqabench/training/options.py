@@ -1,7 +1,7 @@
 """What a user may say about a training run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from vqabench.core.benchmark import Benchmark
@@ -39,6 +39,7 @@ class TrainOptions:
         own = {key: value for key, value in given.items() if key in known}
         return cls(**own, task_options={key: given[key] for key in given.keys() - known})
 
-    @property
-    def changes_recipe(self) -> bool:
-        return any((self.recipe, self.epochs, self.glove, self.settings))
+    def for_a_blind_rule(self) -> Self:
+        """Without the options that are about learning."""
+        learning = dict.fromkeys(("recipe", "epochs", "glove", "init", "val", "val_questions"))
+        return replace(self, **learning, settings={})

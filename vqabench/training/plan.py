@@ -49,7 +49,7 @@ def plan_run(model: str, options: TrainOptions) -> Plan:
     entry = entry_of(model)
     if entry.is_trained:
         require_training_extra()
-    elif options.changes_recipe or options.init or options.val is not None:
+    elif options != options.for_a_blind_rule():
         raise UsageError(f"{model} learns nothing, so it takes no recipe, settings or --val.")
     require_choice("missing policy", options.missing or "error", ("error", "skip"))
     if not 0 <= (options.seed or 0) < _MOST_SEEDS:

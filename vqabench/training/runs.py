@@ -21,7 +21,10 @@ def train(model: str | type = REFERENCE, **options: Any) -> Path:
 
     `model` is a name, `module:Class`, or the class itself. See `TrainOptions` for the options.
     """
-    plan = plan_run(name_model(model), TrainOptions.of(options))
+    return run_plan(plan_run(name_model(model), TrainOptions.of(options)))
+
+
+def run_plan(plan: Plan) -> Path:
     if not plan.entry.is_trained:
         return _write_blind_run(plan)
     from vqabench.training.fitting import fit_run

@@ -1,163 +1,229 @@
-"""The whole study: train models over seeds, then write their tables."""
+"""The whole study: train models over seeds, then write the tables of all its finished runs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from vqabench.catalog import loading
-from vqabench.catalog.run_info import PREDICTIONS, read_run_info
+from vqabench.catalog.run_info import (
+    PREDICTIONS,
+    BenchmarkRecord,
+    has_run_info,
+    read_recipe_keys,
+    read_run_info,
+)
+from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError, listed
-from vqabench.evaluation.comparison import compare
-from vqabench.evaluation.result import Result, mean_and_spread
 from vqabench.evaluation.scoring import score_runs
+from vqabench.io.json_files import decode
+from vqabench.io.source import read_content
 from vqabench.io.storage import PathLike, write_file
 from vqabench.launch import refuse_torchrun
-from vqabench.layouts.recognition import TASK_NAMES
-from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
-from vqabench.report.document import Cell, Document, Table, interval, number, p_value
-from vqabench.report.formats import latex, markdown
-from vqabench.stats.inference import holm
-from vqabench.training.catalogue import ABLATIONS, REFERENCE, ablation_name, entry_of
-from vqabench.training.runs import check_data, predict, train
-
-from .board import Leaderboard, rank
+from vqabench.training import run_folder, splits
+from vqabench.training.catalogue import (
+    DEFAULT_IN_DOMAIN,
+    DEFAULT_SPLITS,
+    REFERENCE,
+    entry_of,
+    name_model,
+    short_name,
+)
+from vqabench.training.options import TrainOptions
+from vqabench.training.plan import Plan, first_difference, plan_run
+from vqabench.training.runs import blind_records, run_plan
+from vqabench.training.study_tables import ABLATED, Method, write_tables
 
 COMPARED = ("prior", "dlstm-q", "dlstm-qi", "san", "mcb", "updn", "updn-adv", REFERENCE)
-ABLATED = {ablation_name(letter): letter for letter in ABLATIONS}
-_ALIASES = {"reference": REFERENCE} | {
-    alias: name
-    for name, letter in ABLATED.items()
-    for alias in (letter.lower(), f"ablation-{letter.lower()}")
-}
-_RECIPE_OPTIONS = ("recipe", "epochs", "glove", "settings")
+_IN_DOMAIN_RECORD = "in-domain/benchmark.json"
+_ELSEWHERE = "or start another study with --out"
 
 
 def reproduce(
-    models: Sequence[str] = (),
+    models: Sequence[str | type] | str | type = (),
     *,
     seeds: int = 3,
     out: PathLike = "runs/study",
-    in_domain: PathLike | None = None,
+    in_domain: PathLike | Benchmark | None = None,
     **options: Any,
-) -> Leaderboard:
-    """Finished runs are kept and unfinished ones continue. `options` are those of `train`."""
-    chosen = [_ALIASES.get(model.lower(), model.lower()) for model in listed(models)]
-    names, out = list(dict.fromkeys(chosen or (*COMPARED, *ABLATED))), Path(out)
-    entries = list(map(entry_of, names))
+) -> Any:
+    """Train each model with several seeds. Returns the leaderboard of the whole study.
+
+    Finished runs are kept and unfinished ones continue. `options` are those of `train`.
+    """
     if seeds < 1:
         raise UsageError("Give at least one seed.")
+    if "seed" in options:
+        raise UsageError("A study's seeds count from 0. Say how many with `seeds`.")
     refuse_torchrun("reproduce")
-    if not (tasks := set(TASK_NAMES).intersection(*(entry.by_task for entry in entries))):
-        raise UsageError(f"{', '.join(names)} can't all be scored on one benchmark.")
-    is_default_data = not (options.get("train") or options.get("benchmark"))
-    if in_domain is None and is_default_data and "vqa" in tasks:
-        in_domain = "shapes-val"
-    domain = None if in_domain is None else loading.load_benchmark(in_domain)
-    check_data(names, domain, **options)
-    missing = options.get("missing") or "error"
+    out, given = Path(out), TrainOptions.of(options)
+    plans = _plan_models(list(map(name_model, listed(models) or (*COMPARED, *ABLATED))), given)
+    domain = _load_in_domain(in_domain, out, plans[0])
+    _refuse_other_data(out, plans[0])
+    plans = _settle_recipes(out, plans)
 
-    def domain_file(name: str, seed: int) -> Path:
-        assert domain
-        return out / "in-domain" / domain.annotations.digest / name / f"seed-{seed}.json"
-
-    for position, (name, entry) in enumerate(zip(names, entries, strict=True)):
-        own = {k: v for k, v in options.items() if entry.is_trained or k not in _RECIPE_OPTIONS}
+    for position, plan in enumerate(plans):
+        name = short_name(plan.info.model)
         for seed in range(seeds):
-            note(f"Run {position * seeds + seed + 1} of {len(names) * seeds}: {name}, seed {seed}")
-            folder = train(name, out=out / name / f"seed-{seed}", seed=seed, resume=True, **own)
-            if domain and _is_older(domain_file(name, seed), folder / PREDICTIONS):
-                predict(
-                    folder,
-                    domain,
-                    out=domain_file(name, seed),
-                    missing=missing,
-                    device=options.get("device"),
-                )
+            note(f"Run {position * seeds + seed + 1} of {len(plans) * seeds}: {name}, seed {seed}")
+            own = replace(plan.options, out=out / name / f"seed-{seed}", seed=seed, resume=True)
+            run_plan(plan_run(plan.info.model, own))
 
-    def scored(files: Any, benchmark: Any) -> dict[str, list[Result]]:
-        return {
-            name: score_runs(
-                [files(name, seed) for seed in range(seeds)], benchmark, missing=missing
+    if domain:
+        write_file(out / _IN_DOMAIN_RECORD, msgspec.json.encode(domain.origin.record))
+    methods = [
+        _score_method(name, runs, plans[0], domain) for name, runs in _finished_runs(out).items()
+    ]
+    return write_tables(out, methods, plans[0].train, plans[0].info.missing)
+
+
+def _plan_models(names: list[str], options: TrainOptions) -> list[Plan]:
+    """Fail now if one of these models could not be trained and scored later."""
+    entries = {name: entry_of(name) for name in names}
+    if not set(DEFAULT_SPLITS).intersection(*(entry.by_task for entry in entries.values())):
+        raise UsageError(f"{', '.join(entries)} can't all be scored on one benchmark.")
+    if len(set(map(short_name, entries))) < len(entries):
+        raise UsageError(f"Two of {', '.join(entries)} have one class name. Rename one of them.")
+    plans: list[Plan] = []
+    for name, entry in entries.items():
+        plan = plan_run(name, options if entry.is_trained else options.for_a_blind_rule())
+        if plan.test is None or not plan.test.has_truth:
+            raise UsageError("A study needs a benchmark with ground truth. Name one with -b.")
+        entry.load(name, plan.info.task)
+        plans.append(plan)
+        # A model for several tasks would otherwise choose its own default data.
+        if options.train is None:
+            options = replace(options, train=plan.train)
+    return sorted(plans, key=lambda plan: not plan.entry.is_trained)  # the first knows --val
+
+
+def _load_in_domain(given: PathLike | Benchmark | None, out: Path, plan: Plan) -> Benchmark | None:
+    """Unless the user names one: that of the study's earlier calls, or of the built-in data."""
+    assert plan.test
+    if given is None and (path := out / _IN_DOMAIN_RECORD).is_file():
+        return loading.load_recorded(decode(str(path), read_content(path), BenchmarkRecord), out)
+    if given is None and plan.options.benchmark is None:
+        given = DEFAULT_IN_DOMAIN.get(plan.test.name)
+    if given is None:
+        return None
+    domain = loading.load_benchmark(given)
+    if domain.task.family != plan.info.task:
+        raise UsageError(f"{domain.name} and {plan.test.name} are for different tasks.")
+    if splits.seen_in_training(domain, plan.train).mean() > 0.5:
+        raise UsageError(f"{domain.name} is training data. --in-domain needs a held-out split.")
+    if plan.val and plan.val.annotations.digest == domain.annotations.digest:
+        note(f"{domain.name} also chooses the epochs, so the in-domain scores lean high.")
+    return domain
+
+
+def _runs(out: Path) -> list[Path]:
+    folders = filter(has_run_info, out.glob("*/seed-*"))
+    return sorted(folders, key=lambda folder: (folder.parent.name, read_run_info(folder).seed))
+
+
+def _finished_runs(out: Path) -> dict[str, list[Path]]:
+    by_model: dict[str, list[Path]] = {}
+    for folder in _runs(out):
+        if (folder / PREDICTIONS).is_file():
+            by_model.setdefault(folder.parent.name, []).append(folder)
+        else:
+            note(f"{folder} is not finished, so the tables leave it out.")
+    return by_model
+
+
+def _refuse_other_data(out: Path, plan: Plan) -> None:
+    for folder in _runs(out):
+        fields: tuple[str, ...] = ("train", "benchmark", "missing")
+        if plan.entry.is_trained and read_recipe_keys(folder):
+            fields += ("val",)
+        if other := first_difference(read_run_info(folder), plan.info, fields):
+            raise UsageError(
+                f"{folder} was started with {other}, and the runs of a study share their data. "
+                f"Repeat that run's options, {_ELSEWHERE}."
             )
-            for name in names
-        }
-
-    board = rank(
-        scored(lambda name, seed: out / name / f"seed-{seed}", None),
-        published=True,
-        missing=missing,
-    )
-    at_home = rank(scored(domain_file, domain), missing=missing) if domain else None
-    _write_tables(out, board, at_home, out / names[0] / "seed-0")
-    return replace(board, why_not_published="")
 
 
-def _is_older(file: Path, other: Path) -> bool:
-    return not file.exists() or file.stat().st_mtime_ns < other.stat().st_mtime_ns
+def _settle_recipes(out: Path, plans: list[Plan]) -> list[Plan]:
+    """All seeds of a model get one recipe, and all models hold out the same share of images."""
+    if not (trained := [plan for plan in plans if plan.entry.is_trained]):
+        return plans
+    from vqabench.devices import choose_device
+    from vqabench.training.learner import stored_recipe
+    from vqabench.training.starting import choose_recipe, recipe_change
+
+    device = choose_device(trained[0].options.device)
+    recipes = {plan.info.model: choose_recipe(plan, device) for plan in trained}
+    share = _held_out_share(out, trained, recipes)
+    settled = [plan for plan in plans if not plan.entry.is_trained]
+    for plan in trained:
+        recipe = recipes[plan.info.model].changed({"held_out": share})
+        if plan.model_class.region_form(recipe.model):
+            splits.load_features(plan.options.features, plan.train)
+        for folder in _runs(out):
+            if folder.parent.name != short_name(plan.info.model):
+                continue
+            if other := first_difference(read_run_info(folder), plan.info, ("model", "init")):
+                raise UsageError(f"{folder} was started with {other}. Remove it, {_ELSEWHERE}.")
+            if change := recipe_change(stored_recipe(folder, plan.model_class), recipe):
+                raise UsageError(
+                    f"{folder} was trained with another recipe than this command's: its {change}. "
+                    "Seeds of one model must share their recipe. Repeat that run's options, "
+                    f"remove {folder.parent}, {_ELSEWHERE}."
+                )
+        settings = {**plan.options.settings, "training.held_out": share}
+        settled.append(replace(plan, options=replace(plan.options, settings=settings)))
+    return settled
 
 
-def _write_tables(out: Path, board: Leaderboard, at_home: Leaderboard | None, run: Path) -> None:
-    for stem, full in (("comparison", board), ("comparison-in-domain", at_home)):
-        if full is None:
-            continue
-        results = {row.name: row.result for row in full.rows}
-        others = [result for name, result in results.items() if name not in ABLATED]
-        table = replace(rank(others or list(results.values())), published=full.published)
-        for suffix, format_ in (
-            ("md", "markdown"),
-            ("tex", "latex"),
-            ("json", "json"),
-            ("html", "html"),
-        ):
-            write_file(out / f"{stem}.{suffix}", table.render(format_))
-        if REFERENCE in results and results.keys() & ABLATED:
-            document, name = _ablation_table(results), stem.replace("comparison", "ablations")
-            write_file(out / f"{name}.md", markdown(document))
-            write_file(out / f"{name}.tex", latex(document))
+def _held_out_share(out: Path, plans: list[Plan], recipes: dict[str, Any]) -> float:
+    """The user's, or else that of the study's earlier runs, or else the recipes' largest."""
+    shares = {model: recipe.training.held_out for model, recipe in recipes.items()}
+    first = plans[0]
+    own_shares = {recipe.training.held_out for recipe in first.model_class.recipes.values()}
+    is_set = not first.options.settings.keys().isdisjoint(("held_out", "training.held_out"))
+    is_set = is_set or shares[first.info.model] not in own_shares  # by a recipe file
+    share: float = max(shares.values())
+    for folder in _runs(out):
+        earlier = read_recipe_keys(folder).get("training.held_out")
+        if earlier is not None and is_set and earlier != share:
+            raise UsageError(
+                f"{folder} has held_out={earlier}, and the models of a study hold out the same "
+                f"images. Keep that share, {_ELSEWHERE}."
+            )
+        if earlier is not None:
+            return float(earlier)
+    return share
+
+
+def _score_method(name: str, runs: list[Path], plan: Plan, domain: Benchmark | None) -> Method:
+    missing = plan.info.missing
+    at_home = None
+    if domain:
+        files = [_predict_in_domain(run, domain, plan) for run in runs]
+        at_home = score_runs(files, domain, missing=missing)
+    info = read_run_info(runs[0])
+    return Method(name, info.model, runs, score_runs(runs, plan.test, missing=missing), at_home)
+
+
+def _predict_in_domain(run: Path, domain: Benchmark, plan: Plan) -> Path:
+    out, digest = run.parent.parent, domain.annotations.digest
+    file = out / "in-domain" / digest / run.parent.name / f"{run.name}.json"
+    if file.exists() and file.stat().st_mtime_ns >= (run / PREDICTIONS).stat().st_mtime_ns:
+        return file
     info = read_run_info(run)
-    if info.task == "vqa" and info.train:
-        runs = [row.result for row in board.rows]
-        homes = {row.name: row.result for row in at_home.rows} if at_home else {}
-        priors = analyze_priors(
-            loading.load_recorded(info.train, run),
-            runs[0].benchmark,
-            runs,
-            in_domain=[homes[result.name] for result in runs if homes],
-        )
-        write_file(out / "priors.md", priors.render("markdown"))
-        write_file(out / "priors.json", priors.render("json"))
-        priors.plot(out / "priors.png")
-    note(f"The tables are in {out}")
+    if (entry := entry_of(info.model)).is_trained:
+        from vqabench.devices import join_world
+        from vqabench.training.learner import Learner
 
-
-def _ablation_table(results: dict[str, Result]) -> Document:
-    full, names = results[REFERENCE], [name for name in ABLATED if name in results]
-    gaps = [compare(results[name], full).overall for name in names]
-    adjusted = holm([1.0 if gap.p_value is None else gap.p_value for gap in gaps])
-
-    def figures(result: Result) -> list[str]:
-        return [mean_and_spread(m.estimate) for m in result.measures if m.estimate]
-
-    rows: list[list[str | Cell]] = [["", REFERENCE, *figures(full), "", "", ""]]
-    for name, gap, p in zip(names, gaps, adjusted, strict=True):
-        significant = replace(gap, p_adjusted=p).significant
-        change = Cell(number(gap.difference, "+"), significant, "*" * significant)
-        rows.append(
-            [
-                ABLATED[name],
-                name,
-                *figures(results[name]),
-                change,
-                interval(gap.ci, "+"),
-                p_value(p),
-            ]
-        )
-    header = ["", "Model", *(m.label for m in full.measures), "Change", "95% interval", "p"]
-    caption = "Change is against the full model; * marks a Holm-adjusted p < 0.05."
-    return Document(
-        f"Ablations on {full.scope()}",
-        [Table(header, rows, caption, (0, 1))],
-        signature=full.signature,
-    )
+        kind = entry.load(info.model, info.task)
+        learner = Learner.load(run, kind, join_world(plan.options.device))
+        store = splits.load_features(info.features, domain) if learner.sees_images else None
+        split = splits.Split.of(domain, splits.items_to_answer(domain), store, info.missing)
+        records = learner.records(split, store)
+    else:
+        records = blind_records(info, plan.train, domain)
+    run_folder.write_predictions(file, records)
+    return file
