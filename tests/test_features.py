@@ -128,7 +128,7 @@ def test_damaged_files_give_our_error_or_a_store(tmp_path, layout, place, remove
         assert np.isfinite(
             vqabench.import_features(files, "store.h5", overwrite=True).features
         ).all()
-    assert not list(tmp_path.glob(".*store*"))
+    assert not list(tmp_path.glob(".*partial"))
 
 
 def test_refusals_leave_no_store():

@@ -9,11 +9,17 @@ SECONDS_BETWEEN_LOG_LINES = 15
 _CONTROL_CHARACTERS = {
     code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"
 }
+# Unicode's marks, embeddings, overrides and isolates of direction, and its line separators. They
+# can reorder the text around them, such as the digits in the next cell.
+_LAYOUT_CODES = (0x061C, 0x200E, 0x200F, *range(0x2028, 0x202F), *range(0x2066, 0x2070))
+_SPELLED_OUT = _CONTROL_CHARACTERS | {code: f"\\u{code:04x}" for code in _LAYOUT_CODES}
 
 
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that it can't drive a terminal."""
-    return text.translate(_CONTROL_CHARACTERS).encode(errors="replace").decode()
+    if text.isprintable():
+        return text
+    return text.translate(_SPELLED_OUT).encode(errors="replace").decode()
 
 
 def note(message: str) -> None:

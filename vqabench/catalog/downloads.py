@@ -1,5 +1,6 @@
 """The public benchmarks that `vqabench data fetch` knows, and their download."""
 
+import hashlib
 import shutil
 import tarfile
 from collections.abc import Callable
@@ -10,9 +11,9 @@ import msgspec
 
 from vqabench.catalog.registry import BenchmarkFiles
 from vqabench.errors import FileError
+from vqabench.io.scratch import scratch_folder
 from vqabench.io.source import data_members, open_zip, reporting_read_errors
 from vqabench.io.storage import cache_home
-from vqabench.progress import progress
 
 _TIMEOUT_SECONDS = 30
 
@@ -24,22 +25,21 @@ class Remote:
     member: str | None = None
 
     def download(self) -> Path:
-        """The file in the download cache. pooch moves it there only once it is whole."""
+        """The file in the download cache, where it comes only once it is whole."""
         import pooch
-        import requests
 
-        def stream(url: str, output: str, _: object) -> None:
-            with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-                response.raise_for_status()
-                size = int(response.headers.get("content-length", 0)) or None
-                with Path(output).open("wb") as file, progress(name, size) as advance:
-                    for chunk in response.iter_content(2**20):
-                        advance(file.write(chunk))
-
-        name = PurePosixPath(self.url).name
         pooch.get_logger().setLevel("ERROR")
+        address = hashlib.sha256(f"{self.url} {self.sha256}".encode()).hexdigest()[:16]
+        target = _downloads() / f"{address}-{PurePosixPath(self.url).name}"
+        if target.is_file():
+            return target
+        downloader = pooch.HTTPDownloader(
+            progressbar=True, chunk_size=2**20, timeout=_TIMEOUT_SECONDS
+        )
         try:
-            return Path(pooch.retrieve(self.url, self.sha256, path=_downloads(), downloader=stream))
+            with scratch_folder(_downloads()) as folder:
+                whole = pooch.retrieve(self.url, self.sha256, path=folder, downloader=downloader)
+                return Path(whole).replace(target)
         except ValueError as error:
             raise FileError(f"{self.url} does not have its known SHA-256.") from error
         except OSError as error:

@@ -11,7 +11,7 @@ import msgspec
 from vqabench.errors import FileError, UsageError, shorten
 from vqabench.io.json_files import decode
 from vqabench.io.source import read_content
-from vqabench.io.storage import atomic_folder, data_home, hidden_sibling, reporting_write_errors
+from vqabench.io.storage import atomic_folder, data_home, remove_folder
 
 FORMAT_VERSION = 1
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
@@ -96,8 +96,7 @@ def unregister(name: str) -> None:
     folder = folder_of(name)
     if not folder.is_dir():
         raise UsageError(f"{name} is not a registered benchmark. See: vqabench data list")
-    with reporting_write_errors(folder):
-        shutil.rmtree(folder.rename(hidden_sibling(folder)))  # gone at once, even if interrupted
+    remove_folder(folder)
 
 
 def questions_beside(annotations: Path) -> Path | None:

@@ -59,10 +59,14 @@ def _read_updn(path: Path, file: Any, index: Path) -> Iterator[Picture]:
             f"{index} does not map an image id to each of the {total:,} rows of {path}."
         )
     for image, row in sorted(rows.items(), key=lambda pair: pair[1]):
-        part = row if spans is None else slice(*spans[row])
-        regions = () if spans is None else (int(part.stop - part.start),)
-        refuse_large_regions(str(path), (*regions, *features.shape[1:]))
-        boxes, size = file["image_bb"][part] if "image_bb" in file else None, (0.0, 0.0)
+        if spans is None:  # every image has the same number of regions
+            part, shape = row, features.shape[1:]
+        else:
+            start, stop = map(int, spans[row])
+            part, shape = slice(start, stop), (stop - start, *features.shape[1:])
+        refuse_large_regions(str(path), shape)
+        boxes = file["image_bb"][part] if "image_bb" in file else None
+        size = (0.0, 0.0)
         if boxes is not None and "spatial_features" in file:  # the boxes over the image's size
             scaled = file["spatial_features"][part][:, 2:4].max(axis=0)
             width, height = np.rint(boxes[:, 2:].max(axis=0) / np.where(scaled > 0, scaled, np.inf))

@@ -16,6 +16,7 @@ from vqabench.features.numpy_files import read_numpy
 from vqabench.features.store import FeatureStore, Picture, is_store, open_store
 from vqabench.features.tsv_files import read_tsv
 from vqabench.features.writing import Spool, refuse_existing
+from vqabench.io.scratch import scratch_folder
 from vqabench.io.source import (
     GZIP_MAGIC,
     ZIP_MAGIC,
@@ -24,7 +25,7 @@ from vqabench.io.source import (
     refuse_past,
     reporting_read_errors,
 )
-from vqabench.io.storage import PathLike, hidden_sibling, refuse_overwriting
+from vqabench.io.storage import PathLike, refuse_overwriting, reporting_write_errors
 from vqabench.progress import progress
 
 IMPORTED = "imported"
@@ -36,24 +37,25 @@ def import_features(
     files: Sequence[PathLike] | PathLike, out: PathLike, *, overwrite: bool = False
 ) -> FeatureStore:
     """Merge feature files, and folders of them, into the store `out`."""
-    given, out = list(map(Path, listed(files))), Path(out)
+    given = [Path(file) for file in listed(files)]
+    out = Path(out)
     paths = [path for each in given for path in _files_in(each)]
     refuse_overwriting([out], paths)
     refuse_existing(out, overwrite)
     indexes = {path.name: path for path in paths if path.suffix == ".pkl"}
     inputs = [path for path in paths if path.suffix != ".pkl"]
-    lone = next(iter(indexes.values())) if len(indexes) == len(inputs) == 1 else None
+    # One file and one index belong together, whatever their names.
+    only_index = next(iter(indexes.values())) if len(indexes) == len(inputs) == 1 else None
     source = _source_of(inputs, given)
-    spool = Spool(hidden_sibling(out.resolve()), out)
-    try:
+    with reporting_write_errors(out), scratch_folder(out.resolve().parent) as folder:
+        spool = Spool(folder / "spool", out)
         with progress("Importing images", None) as advance:
             for path in inputs:
-                for picture in _read(path, indexes.get(hdf5_files.index_name(path), lone)):
+                index = indexes.get(hdf5_files.index_name(path), only_index)
+                for picture in _read(path, index):
                     spool.add(picture, str(path))
                     advance(1)
         spool.finish(source)
-    finally:
-        spool.discard()
     return open_store(out)
 
 

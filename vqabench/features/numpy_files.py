@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -12,11 +13,15 @@ from vqabench.errors import FileError
 from vqabench.features.store import Picture
 from vqabench.io.source import refuse_past
 
+_OPENVQA_ARRAYS = ("x", "bbox", "image_w", "image_h")
+
 
 @contextmanager
-def _refusing_pickles(source: str) -> Iterator[None]:
+def _reporting_bad_arrays(source: str) -> Iterator[None]:
     try:
         yield
+    except (TokenError, SyntaxError, OverflowError) as error:  # NumPy parses the header as Python
+        raise FileError(f"{source} is damaged: its header does not describe an array.") from error
     except ValueError as error:
         if "pickle" not in str(error):
             raise
@@ -28,15 +33,18 @@ def _refusing_pickles(source: str) -> Iterator[None]:
 
 def read_numpy(source: str, stream: IO[bytes]) -> Picture:
     image = PurePath(source).stem
-    with _refusing_pickles(source):
+    with _reporting_bad_arrays(source):
         content = np.load(stream, allow_pickle=False)
         if isinstance(content, np.ndarray):
             return Picture(image, content)
         unpacked = sum(member.file_size for member in content.zip.infolist())
         refuse_past(source, unpacked, limits.FEATURE_LINE_BYTES)
-        if "x" not in content or "bbox" not in content:
-            raise FileError(f"{source} is not in OpenVQA's layout, which has `x` and `bbox`.")
+        if not set(_OPENVQA_ARRAYS) <= set(content):
+            raise FileError(
+                f"{source} is not in OpenVQA's layout, which has {', '.join(_OPENVQA_ARRAYS)}."
+            )
         features, boxes = content["x"], content["bbox"]
+        # OpenVQA stores COCO's features as width × regions, and GQA's the other way round.
         is_transposed = len(features) != len(boxes) or (
             features.shape[0] == features.shape[-1] and image.startswith("COCO_")
         )

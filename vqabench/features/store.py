@@ -94,12 +94,14 @@ def open_store(path: PathLike) -> FeatureStore:
     """Map a store into this process. No HDF5 handle stays open."""
     if not Path(path).is_file():
         raise FileError(f"Cannot read {path}: no such file.")
-    not_a_store = f"{path} is not a feature store. Convert it: vqabench features import {path}"
+    not_a_store = (
+        f"{path} is not a feature store. Convert it: vqabench features import {path} --out FILE.h5"
+    )
     if not h5py.is_hdf5(path):
-        raise FileError(f"{not_a_store} --out FILE.h5")
+        raise FileError(not_a_store)
     with reporting_read_errors(path, KeyError, ValueError, TypeError), h5py.File(path) as file:
         if not is_store(file):
-            raise FileError(f"{not_a_store} --out FILE.h5")
+            raise FileError(not_a_store)
         if file.attrs["format_version"] > FORMAT_VERSION:
             raise FileError(f"{path} was written by a newer vqabench. Upgrade to use it.")
 
@@ -107,7 +109,9 @@ def open_store(path: PathLike) -> FeatureStore:
             data = file[name]
             if (offset := data.id.get_offset()) is None:
                 raise FileError(f"{path} has been compressed or repacked. Import it again.")
-            return np.asarray(np.memmap(path, data.dtype, "r", offset, data.shape))
+            return np.asarray(
+                np.memmap(path, data.dtype, mode="r", offset=offset, shape=data.shape)
+            )
 
         store = FeatureStore(
             str(path),
@@ -115,7 +119,9 @@ def open_store(path: PathLike) -> FeatureStore:
             file["image_ids"].asstr()[:].tolist(),
             file["counts"][:],
             file["sizes"][:],
-            *map(mapped, ("features", "boxes", "labels")),
+            features=mapped("features"),
+            boxes=mapped("boxes"),
+            labels=mapped("labels"),
         )
         if len(store.counts) != len(store) or store.counts.sum() != len(store.features):
             raise ValueError("its region counts do not add up")

@@ -13,7 +13,8 @@ from vqabench import limits
 from vqabench.errors import FileError
 from vqabench.features.store import Picture
 
-_BOTTOM_UP_COLUMNS, _LXMERT_COLUMNS = 6, 10
+_BOTTOM_UP_COLUMNS = 6
+_LXMERT_COLUMNS = 10
 
 
 def read_tsv(source: str, stream: IO[bytes]) -> Iterator[Picture]:
@@ -21,7 +22,7 @@ def read_tsv(source: str, stream: IO[bytes]) -> Iterator[Picture]:
         if not (line := stream.readline(limits.FEATURE_LINE_BYTES)):
             return
         if len(line) == limits.FEATURE_LINE_BYTES:
-            raise FileError(f"{source}, line {number}: longer than {len(line) >> 20} MiB.")
+            raise FileError(f"{source}, line {number}: longer than {len(line) // 2**20} MiB.")
         cells = line.removeprefix(codecs.BOM_UTF8).strip().split(b"\t")
         cells = [cell.strip(b' "') for cell in cells]
         if cells == [b""] or cells[0].lower() in (b"image_id", b"img_id"):
@@ -43,10 +44,12 @@ def _picture(cells: list[bytes]) -> Picture:
         raise ValueError("the image has no regions")
     boxes = _numbers(cells[-2], "<f4").reshape(regions, 4)
     features = _numbers(cells[-1], "<f4").reshape(regions, -1)
-    first, second = float(cells[1]), float(cells[2])
+    image_id = cells[0].decode()
     if len(cells) == _BOTTOM_UP_COLUMNS:
-        return Picture(cells[0].decode(), features, boxes, (first, second))
-    return Picture(cells[0].decode(), features, boxes, (second, first), _numbers(cells[3], "<i8"))
+        width, height = map(float, cells[1:3])
+        return Picture(image_id, features, boxes, (width, height))
+    height, width = map(float, cells[1:3])
+    return Picture(image_id, features, boxes, (width, height), labels=_numbers(cells[3], "<i8"))
 
 
 def _numbers(cell: bytes, dtype: str) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Write a store in a stream. Regions gather in a spool folder until their number is known."""
 
+import re
 import shutil
 from collections import defaultdict
 from contextlib import suppress
@@ -12,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqabench import limits
-from vqabench.errors import FileError
+from vqabench.errors import FileError, shorten
 from vqabench.features.store import FORMAT_VERSION, Picture, boxes_of, labels_of
 from vqabench.io.columns import image_key
 from vqabench.io.storage import atomic_file, reporting_write_errors
 from vqabench.progress import progress
 
-_PENDING_BYTES, _COPY_BYTES = 2**20, 2**25
+_PENDING_BYTES = 2**20
+_COPY_BYTES = 2**25
+_UNSTORABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _INDEX = "index.jsonl"
 
 
@@ -48,8 +51,12 @@ class Spool:
             self._recover()
 
     def _row_types(self) -> dict[str, np.dtype[Any]]:
-        shapes = {"features": ("<f2", (self._width,)), "boxes": ("<f4", (4,)), "labels": "<i4"}
-        return {name: np.dtype(shape) for name, shape in shapes.items()}  # type: ignore[call-overload]
+        """What one region takes in each of the spool's files."""
+        return {
+            "features": np.dtype(("<f2", (self._width,))),
+            "boxes": np.dtype(("<f4", (4,))),
+            "labels": np.dtype("<i4"),
+        }
 
     def _recover(self) -> None:
         for name in (*self._row_types(), _INDEX):
@@ -61,34 +68,40 @@ class Spool:
                 self._width, end = entry.width, self._regions + entry.count
                 if any(end * row.itemsize > held[name] for name, row in self._row_types().items()):
                     break
-                self._note(entry)
+                self._record(entry)
         for name, row in self._row_types().items():
             with (self.folder / name).open("r+b") as file:
                 file.truncate(self._regions * row.itemsize)
         index = msgspec.json.Encoder().encode_lines(self.entries.values())
         (self.folder / _INDEX).write_bytes(index)
 
-    def _note(self, entry: _Entry) -> None:
-        self.entries[entry.image_id], self._starts[entry.image_id] = entry, self._regions
-        self._regions, self._width = self._regions + entry.count, entry.width
+    def _record(self, entry: _Entry) -> None:
+        self.entries[entry.image_id] = entry
+        self._starts[entry.image_id] = self._regions
+        self._regions += entry.count
+        self._width = entry.width
 
     def add(self, picture: Picture, place: str) -> None:
-        key, parts = image_key(picture.image_id), _checked(picture, place, self._width)
+        parts = _checked(picture, place, self._width)
+        key = image_key(picture.image_id)
         if key in self.entries:
-            self.flush()
-            row = self._row_types()["features"]
-            offset, count = self._starts[key] * row.itemsize, self.entries[key].count
-            earlier = np.fromfile(self.folder / "features", row, count, offset=offset)
-            if not np.array_equal(earlier, parts["features"]):
+            if not np.array_equal(self._features_of(key), parts["features"]):
                 raise FileError(f"{place}: image {key} comes twice, with different features.")
             return
-        entry = _Entry(key, *parts["features"].shape, picture.size)  # type: ignore[call-arg]
+        count, width = parts["features"].shape
+        entry = _Entry(key, count, width, picture.size)
         for name, part in parts.items():
             self._pending[name] += part.tobytes()
         self._pending[_INDEX] += msgspec.json.encode(entry) + b"\n"
-        self._note(entry)
+        self._record(entry)
         if len(self._pending["features"]) > _PENDING_BYTES:
             self.flush()
+
+    def _features_of(self, key: str) -> NDArray[Any]:
+        self.flush()
+        row = self._row_types()["features"]
+        offset = self._starts[key] * row.itemsize
+        return np.fromfile(self.folder / "features", row, self.entries[key].count, offset=offset)
 
     def flush(self) -> None:
         with reporting_write_errors(self.out):
@@ -106,7 +119,7 @@ class Spool:
             atomic_file(self.out) as scratch,
             scratch.open("w+b") as stream,  # through Python, a full disk is a plain OSError
             h5py.File(stream, "w") as file,
-            progress("Writing the store", self._regions * 3) as advance,
+            progress("Writing the store", self._regions * len(self._row_types())) as advance,
         ):
             file.attrs.update(format_version=FORMAT_VERSION, source=source)
             file.create_dataset("image_ids", data=list(self.entries), dtype=h5py.string_dtype())
@@ -136,6 +149,11 @@ def refuse_large_regions(place: str, shape: tuple[int, ...]) -> None:
 
 
 def _checked(picture: Picture, place: str, width: int) -> dict[str, NDArray[Any]]:
+    if not picture.image_id.strip() or _UNSTORABLE.search(picture.image_id):
+        raise FileError(
+            f"{place}: the image id {shorten(picture.image_id)} is empty, or holds a control "
+            "character or bytes that are not UTF-8."
+        )
     place = f"{place}, image {picture.image_id}"
     refuse_large_regions(place, picture.features.shape)
     count, own_width = picture.features.shape

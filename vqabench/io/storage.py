@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vqabench.errors import FileError
+from vqabench.io.scratch import remove_abandoned, scratch_folder
 
 PathLike = str | os.PathLike[str]
 
@@ -27,10 +28,6 @@ def cache_home() -> Path:
     return platformdirs.user_cache_path("vqabench")
 
 
-def hidden_sibling(path: Path) -> Path:
-    return path.with_name(f".{os.urandom(6).hex()}.{path.name[-100:]}")
-
-
 @contextmanager
 def reporting_write_errors(path: PathLike) -> Iterator[None]:
     try:
@@ -48,9 +45,8 @@ def atomic_file(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
             yield Path(path)
             return
         target = Path(path).resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = hidden_sibling(target)
-        try:
+        with scratch_folder(target.parent) as folder:
+            scratch = folder / target.name
             yield scratch
             if durable:
                 with scratch.open("r+b") as written:
@@ -58,8 +54,6 @@ def atomic_file(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -68,17 +62,25 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     with reporting_write_errors(path):
         # A folder that exists may be the working directory or a mount point, so it stays.
         path, stays = path.resolve(), path.is_dir()
-        scratch = hidden_sibling(path / "new" if stays else path)
-        scratch.mkdir(parents=True)
-        try:
+        with scratch_folder(path if stays else path.parent) as folder:
+            scratch = folder / "new"
+            scratch.mkdir()
             yield scratch
-            for part in list(scratch.iterdir()) if stays else [scratch]:
-                part.replace(path / part.name if stays else path)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            if stays:
+                for part in list(scratch.iterdir()):
+                    part.replace(path / part.name)
+            else:
+                scratch.replace(path)
+
+
+def remove_folder(path: Path) -> None:
+    """The folder is gone at once, even if the deletion of its files is interrupted."""
+    with reporting_write_errors(path), scratch_folder(path.parent) as folder:
+        path.rename(folder / "old")
 
 
 def refuse_occupied(folder: Path) -> None:
+    remove_abandoned(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileError(f"{folder} exists and is not empty. Choose another --out.")
 

@@ -208,7 +208,7 @@ def _train_epochs(
         order, draws = rng.permutation(learned.units), rng.random(len(learned.feeder))
         dropout_seeds = rng.integers(2**40, size=batches).tolist()
         may_be_kept = stepper.start_epoch(state.epoch)
-        with progress(f"Epoch {state.epoch + 1}", batches, world.leads) as advance:
+        with progress(f"Epoch {state.epoch + 1}", batches, shown=world.leads) as advance:
             advance(state.batch)
             for batch in range(state.batch, batches):
                 rate = training.rate_at(state.epoch * batches + batch, training.epochs * batches)

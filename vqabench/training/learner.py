@@ -97,7 +97,7 @@ class Learner:
         by_image = np.argsort(feeder.images[units], kind="stable")
         size = self.recipe.training.batch * _PREDICTION_BATCHES[world.device.type]
         batches = np.split(by_image, range(size, len(units), size))[world.rank :: world.size]
-        with self.precision(), progress("Predicting", len(batches), world.leads) as advance:
+        with self.precision(), progress("Predicting", len(batches), shown=world.leads) as advance:
             sample, has_confidence = model.predict_with_confidence(feeder.to_predict(units[:1]))
             outputs = torch.zeros(len(units), *sample.shape[1:], dtype=sample.dtype)
             confidences = torch.zeros(len(units))
