@@ -203,9 +203,9 @@ def test_a_large_file_is_decoded_into_structs_and_never_held_whole(shape, monkey
     Path("file").write_text("\n".join(map(json.dumps, rows)) if shape == "lines" else text)
     as_dicts, add_dicts = [], json_rows.RowReader._add_dicts
 
-    def counting(reader, block):
+    def counting(reader, block, titles):
         as_dicts.extend(block)
-        add_dicts(reader, block)
+        add_dicts(reader, block, titles)
 
     monkeypatch.setattr(json_rows.RowReader, "_add_dicts", counting)
     monkeypatch.delattr(json_files, "_read_whole")

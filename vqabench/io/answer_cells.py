@@ -34,11 +34,14 @@ def answer_text(cell: Any) -> str:
 
 def parsed_lists(texts: Column) -> list[Any] | None:
     """The cells with their list literals parsed, if the column as a whole is made of those."""
-    if not any("[" in label for label in texts.labels):
+    lists = [
+        code for code, text in enumerate(texts.labels) if "[" in text and looks_like_list(text)
+    ]
+    if not lists:
         return None
     uses = np.bincount(texts.codes, minlength=len(texts.labels))
-    filled = uses[np.fromiter(map(bool, texts.labels), bool)].sum()
-    if 2 * uses[np.fromiter(map(looks_like_list, texts.labels), bool)].sum() <= filled:
+    blanks = uses[texts.labels.index("")] if "" in texts.labels else 0
+    if 2 * uses[lists].sum() <= len(texts) - blanks:
         return None
     cells = list(map(_list_or_text, texts.labels))
     return list(map(cells.__getitem__, texts.codes.tolist()))

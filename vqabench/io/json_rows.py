@@ -12,7 +12,7 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from vqabench.io.column_sources import Packed, concatenated, held
+from vqabench.io.column_sources import Packed, held, unpacked
 from vqabench.io.columns import Column, Ints, TextLists
 from vqabench.io.json_text import allowing_nan
 from vqabench.io.records import (
@@ -23,7 +23,7 @@ from vqabench.io.records import (
     refuse_other_than_objects,
 )
 
-BLOCK_BYTES = 2**18
+BLOCK_BYTES = 2**17
 _FIRST_KEY = re.compile(rb'\s*(\{\s*"[^"]*")')
 _NOT_IN_A_FIELD_NAME = re.compile(r'[\\"\x00-\x1f]')
 _ANSWERS = "answers"
@@ -35,54 +35,60 @@ class _Answer(msgspec.Struct, gc=False):
     answer: str
 
 
+# What a column may hold throughout, to be packed. The kind of any other column is `Any`.
+_PACKED_KINDS = (str, int, list[str])
+_ANSWER_OBJECTS = list[_Answer]
+
+
 class _ColumnPacker:
-    """Packs strings, lists of strings and integers for as long as a column holds nothing else."""
+    """Keeps a column as arrays for as long as its cells are of one kind, and then as a list."""
 
-    def __init__(self, earlier_rows: int) -> None:
+    def __init__(self, kind: Any, earlier_rows: int) -> None:
+        self.kind = Any if earlier_rows else kind
+        self._cells: list[Any] = [None] * earlier_rows
         self._table: dict[str, int] = defaultdict(count().__next__)
-        # Each block is codes, codes with their counts, or cells. The labels come at the end.
-        self._texts: list[Ints] = []
+        self._blocks: list[Ints] = []  # integers, or the codes of strings
         self._counts: list[Ints] = []
-        self._others: list[Packed] = [[None] * earlier_rows] if earlier_rows else []
 
-    def add(self, cells: list[Any]) -> None:
-        kinds = set(map(type, cells))
-        if kinds == {str} and not self._others and not self._counts:
-            self._texts.append(self._coded(cells, len(cells)))
-        elif kinds == {list} and self._takes_lists() and _are_strings(chain.from_iterable(cells)):
-            self._add_lists(cells, chain.from_iterable(cells))
-        elif kinds == {int} and min(cells) >= -(2**63) and max(cells) < 2**63:
-            self._others.append(np.fromiter(cells, np.int64, len(cells)))
-        else:
-            self._others.append(cells)
+    def add(self, cells: list[Any], kind: Any) -> None:
+        if kind == self.kind and kind is not Any:
+            with suppress(OverflowError):  # an integer of more than 64 bits
+                self._pack(cells)
+                return
+        if self.kind is not Any:
+            self._cells = list(unpacked(self.packed())) if self._blocks else []
+            self.kind, self._blocks, self._counts = Any, [], []
+        if kind == _ANSWER_OBJECTS:
+            cells = [[one.answer for one in answers] for answers in cells]
+        self._cells += cells
 
-    def add_answers(self, cells: list[list[_Answer]]) -> None:
-        if self._takes_lists():
-            self._add_lists(cells, map(attrgetter("answer"), chain.from_iterable(cells)))
-        else:
-            self._others.append([[one.answer for one in answers] for answers in cells])
-
-    def _takes_lists(self) -> bool:
-        return not self._others and len(self._counts) == len(self._texts)
-
-    def _add_lists(self, cells: list[Any], texts: Iterable[str]) -> None:
-        counts = np.fromiter(map(len, cells), np.int32, len(cells))
-        self._counts.append(counts)
-        self._texts.append(self._coded(texts, int(counts.sum())))
-
-    def _coded(self, texts: Iterable[str], length: int) -> Ints:
-        return np.fromiter(map(self._table.__getitem__, texts), np.int32, length)
+    def _pack(self, cells: list[Any]) -> None:
+        if self.kind is int:
+            self._blocks.append(np.fromiter(cells, np.int64, len(cells)))
+            return
+        texts: Iterable[Any] = cells
+        if self.kind is not str:
+            self._counts.append(np.fromiter(map(len, cells), np.int32, len(cells)))
+            texts = chain.from_iterable(cells)
+        if self.kind == _ANSWER_OBJECTS:
+            texts = map(attrgetter("answer"), texts)
+        self._blocks.append(np.fromiter(map(self._table.__getitem__, texts), np.int32))
 
     def packed(self) -> Packed:
-        if not self._texts:
-            return concatenated(self._others)
-        texts = Column(np.concatenate(self._texts), list(self._table))
-        first = TextLists(texts, np.concatenate(self._counts)) if self._counts else texts
-        return concatenated([first, *self._others])
+        if self.kind is Any:
+            return self._cells
+        numbers = np.concatenate(self._blocks)
+        if self.kind is int:
+            return numbers
+        texts = Column(numbers, list(self._table))
+        return texts if self.kind is str else TextLists(texts, np.concatenate(self._counts))
 
 
-def _are_strings(items: Iterable[object]) -> bool:
-    return set(map(type, items)) <= {str}
+def _with_their_kind(title: str, cells: list[Any]) -> tuple[list[Any], Any]:
+    for kind in (_ANSWER_OBJECTS, *_PACKED_KINDS) if title == _ANSWERS else _PACKED_KINDS:
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(cells, list[kind]), kind  # type: ignore[valid-type]
+    return cells, Any
 
 
 class RowReader:
@@ -92,7 +98,6 @@ class RowReader:
         self.source, self.place, self.length = source, place, 0
         self._columns: dict[str, _ColumnPacker] = {}
         self._row_type: Any = None
-        self._skims_answers = False
 
     def add_array(self, array: bytes | msgspec.Raw) -> None:
         stream = io.BytesIO(array)
@@ -125,65 +130,43 @@ class RowReader:
 
     def _add_block(self, block: bytes, *, as_lines: bool = False) -> None:
         if self._row_type:
-            with suppress(msgspec.ValidationError):  # a new key, or answers in another form
+            with suppress(msgspec.ValidationError):  # a new key, or a cell of another kind
                 self._add_structs(_decode(block, self._row_type, as_lines=as_lines))
                 return
         rows = _decode(block, Any, as_lines=as_lines)
         refuse_other_than_objects(self.source, rows, lambda row: self.place(self.length + row))
         titles = dict.fromkeys(chain(self._columns, chain.from_iterable(rows)))
         refuse_large_table(self.source, self.length + len(rows), len(titles))
-        for title in titles:
-            if title not in self._columns:
-                self._columns[title] = _ColumnPacker(self.length)
         if rows:
-            self._add_dicts(rows)
-            self._learn_row_type()
+            self._add_dicts(rows, titles)
+            self._row_type = self._learned_row_type()
 
     def _add_structs(self, rows: list[Any]) -> None:
         refuse_large_table(self.source, self.length + len(rows), len(self._columns))
-        if not rows:
-            return
         fields = self._row_type.__struct_fields__
-        for field, (title, column) in zip(fields, self._columns.items(), strict=True):
-            cells = list(map(attrgetter(field), rows))
-            if title == _ANSWERS and self._skims_answers:
-                column.add_answers(cells)
-            else:
-                column.add(cells)
+        for field, column in zip(fields, self._columns.values(), strict=True):
+            column.add(list(map(attrgetter(field), rows)), column.kind)
         self.length += len(rows)
 
-    def _add_dicts(self, rows: list[dict[str, Any]]) -> None:
-        for title, column in self._columns.items():
-            cells = [row.get(title) for row in rows]
-            if title == _ANSWERS:
-                answers = _as_answer_objects(cells)
-                self._skims_answers = answers is not None
-                if answers is not None:
-                    column.add_answers(answers)
-                    continue
-            column.add(cells)
+    def _add_dicts(self, rows: list[dict[str, Any]], titles: Iterable[str]) -> None:
+        for title in titles:
+            cells, kind = _with_their_kind(title, [row.get(title) for row in rows])
+            if title not in self._columns:
+                self._columns[title] = _ColumnPacker(kind, self.length)
+            self._columns[title].add(cells, kind)
         self.length += len(rows)
 
-    def _learn_row_type(self) -> None:
-        self._row_type = None
+    def _learned_row_type(self) -> Any:
         if any(map(_NOT_IN_A_FIELD_NAME.search, self._columns)):
-            return
+            return None
         titles = {f"column{position}": title for position, title in enumerate(self._columns)}
         fields: list[Any] = [
-            (field, list[_Answer])
-            if title == _ANSWERS and self._skims_answers
-            else (field, Any, None)
-            for field, title in titles.items()
+            (field, Any, None) if column.kind is Any else (field, column.kind)
+            for field, column in zip(titles, self._columns.values(), strict=True)
         ]
-        self._row_type = msgspec.defstruct(
+        return msgspec.defstruct(
             "Row", fields, rename=titles, forbid_unknown_fields=True, kw_only=True, gc=False
         )
-
-
-def _as_answer_objects(cells: list[Any]) -> list[list[_Answer]] | None:
-    with suppress(msgspec.ValidationError):
-        return msgspec.convert(cells, list[list[_Answer]])
-    return None
 
 
 def _decode(block: bytes, row_type: Any, *, as_lines: bool) -> list[Any]:
