@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from vqabench.training.layers import last_real
+from vqabench.training.layers import Product, last_real
 from vqabench.training.model import Batch, Classifier, RegionForm, Sizes
 from vqabench.training.recipes import (
     COMPACT,
@@ -64,6 +64,7 @@ class DeeperLstm(Classifier):
         if settings.sees_image:
             self.of_image = nn.Linear(sizes.feature_width, width)
             nn.init.normal_(self.of_image.weight, std=0.5)  # its input has length 1
+        self.product = Product(shortcuts=settings.shortcuts)
         joined = settings.sees_image and settings.fusion == "concatenation"
         self.output = nn.Linear(width * (1 + joined), len(sizes.vocabulary.answers))
 
@@ -71,12 +72,12 @@ class DeeperLstm(Classifier):
         states, finals = self.drop(self.words(batch["question"])).tanh(), []
         mask = batch["question"] != PAD
         for depth, layer in enumerate((self.lower, self.upper)):
-            states, cells = layer.with_cells(self.drop(states) if depth else states, mask)
-            finals += [last_real(cells, mask), last_real(states, mask)]
+            states, cell = layer.with_last_cell(self.drop(states) if depth else states, mask)
+            finals += [cell, last_real(states, mask)]
         fused = self.of_question(self.drop(torch.cat(finals, dim=1))).tanh()
         if self.settings.sees_image:
             image = self.of_image(self.drop(batch.regions()[:, 0])).tanh()
             is_product = self.settings.fusion == "product"
-            fused = fused * image if is_product else torch.cat([fused, image], dim=1)
+            fused = self.product(fused, image) if is_product else torch.cat([fused, image], dim=1)
         logits: Tensor = self.output(self.drop(fused))
         return logits

@@ -57,7 +57,7 @@ class CompactBilinear(nn.Module):
         self.first, self.second = CountSketch(first, width), CountSketch(second, width)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        spectrum = torch.fft.rfft(self.first(x)) * torch.fft.rfft(self.second(y))
+        spectrum = torch.fft.rfft(self.first(x.float())) * torch.fft.rfft(self.second(y.float()))
         pooled: Tensor = torch.fft.irfft(spectrum, self.first.width)
         return pooled
 
@@ -87,7 +87,7 @@ class Mcb(Classifier):
 
     @classmethod
     def region_form(cls, settings: McbSettings) -> RegionForm:
-        return "unit"
+        return "raw" if settings.region_components else "unit"
 
     def __init__(self, settings: McbSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -110,6 +110,9 @@ class Mcb(Classifier):
             nn.Linear(settings.attention_width, settings.glimpses),
         )
         self.output = nn.Linear(pooled, len(sizes.vocabulary.answers))
+        if settings.shortcuts:
+            both = settings.glimpses * sizes.feature_width + question
+            self.shortcut = nn.Linear(both, len(sizes.vocabulary.answers), bias=False)
 
     def logits(self, batch: Batch) -> Tensor:
         tokens, regions = batch["question"], batch.regions()
@@ -120,4 +123,6 @@ class Mcb(Classifier):
         glimpses = (weights.to(regions.dtype) @ regions).flatten(1)
         pooled = self.drop_pooled(signed_root(self.pool_glimpses(glimpses, question)))
         logits: Tensor = self.output(pooled)
+        if self.settings.shortcuts:
+            logits = logits + self.shortcut(torch.cat([self.drop(glimpses), question], dim=1))
         return logits

@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
-from vqabench.training.layers import Dropout, masked_softmax, weighted_sum
+from vqabench.training.layers import Dropout, Product, masked_softmax, weighted_sum
 from vqabench.training.model import Batch, Classifier, Sizes, sigmoid_cross_entropy
 from vqabench.training.recipes import (
     COMPACT,
@@ -77,6 +77,7 @@ class UpDn(Classifier):
         self.key, self.of_image = (fully_connected(features, width) for _ in range(2))
         self.query, self.of_question = (fully_connected(width, width) for _ in range(2))
         self.score = nn.Sequential(Dropout(settings.attention_dropout), nn.Linear(width, 1))
+        self.product = Product(shortcuts=settings.shortcuts)
         output = nn.Linear(2 * width, len(sizes.vocabulary.answers))
         nn.init.constant_(output.bias, -4)  # nearly every answer is wrong
         self.output = nn.Sequential(fully_connected(width, 2 * width), self.drop, output)
@@ -88,7 +89,7 @@ class UpDn(Classifier):
     def answer(self, question: Tensor, batch: Batch) -> Tensor:
         scores = self.score(batch.regions(self.key) * self.query(question)[:, None])[..., 0]
         image = weighted_sum(masked_softmax(scores, batch["mask"]), batch.regions())
-        logits: Tensor = self.output(self.of_question(question) * self.of_image(image))
+        logits: Tensor = self.output(self.product(self.of_question(question), self.of_image(image)))
         return logits
 
     def logits(self, batch: Batch) -> Tensor:

@@ -3,12 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from vqabench.training.layers import Product
+
 from .settings import Seq2SeqSettings
-
-
-class Product(nn.Module):
-    def forward(self, seen: Tensor, state: Tensor) -> Tensor:
-        return seen * state
 
 
 class Concatenation(nn.Module):
@@ -39,4 +36,4 @@ def make_fusion(settings: Seq2SeqSettings) -> tuple[nn.Module, int]:
     if settings.ablation == "H":
         inner, outer = settings.mutan_widths
         return Mutan(settings.width, inner, outer, settings.mutan_rank), outer
-    return Product(), settings.width
+    return Product(shortcuts=settings.shortcuts), settings.width

@@ -113,6 +113,10 @@ class GroundedSeq2Seq(Model):
             hidden, weights = self.look(hidden, everyone, image)
         return (hidden, torch.zeros_like(hidden)), image, weights
 
+    def with_question(self, states: Tensor, start: State) -> Tensor:
+        """The shortcut from e to every hₜ, without which few questions can't teach the decoder."""
+        return states + start[0][:, None] if self.settings.shortcuts else states
+
     def next_word(
         self, states: Tensor, steps: RealPositions, image: Image, only_look: Tensor | None
     ) -> tuple[Tensor, Tensor]:
@@ -128,14 +132,14 @@ class GroundedSeq2Seq(Model):
         answer = batch["answer"]
         previous, steps = F.pad(answer[:, :-1], (1, 0), value=START), RealPositions(answer != PAD)
         states = self.decoder(self.drop(self.words(previous)), steps.mask, state)
-        logits, _ = self.next_word(states, steps, image, only_look)
+        logits, _ = self.next_word(self.with_question(states, state), steps, image, only_look)
         losses = cross_entropy(logits, steps.pick(answer), smoothing=self.settings.label_smoothing)
         return steps.spread(losses).sum(dim=1)
 
     def decode(self, batch: Batch) -> Decoded:
         """Greedy answers."""
-        state, image, only_look = self.start(batch)
-        items, length = len(image[1]), self.settings.answer_length
+        start, image, only_look = self.start(batch)
+        state, items, length = start, len(image[1]), self.settings.answer_length
         answers = batch["question"].new_full((items, length), PAD)
         looks = torch.zeros(items, length, image[1].shape[1], device=answers.device)
         confidence = torch.ones(items, device=answers.device)
@@ -144,8 +148,8 @@ class GroundedSeq2Seq(Model):
             writing = RealPositions((previous != END) & (previous != PAD))
             if not writing.mask.any():
                 break
-            state = self.decoder.step(self.decoder.drive(self.words(previous[:, 0])), state)
-            states = state[0][:, None]
+            state = self.decoder.step(self.words(previous[:, 0]), state)
+            states = self.with_question(state[0][:, None], start)
             logits, looks[:, step : step + 1] = self.next_word(states, writing, image, only_look)
             first_allowed = END if step else END + 1  # no marker is a word, and no answer is empty
             best = logits[:, first_allowed:].float().log_softmax(dim=1).max(dim=1)

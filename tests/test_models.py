@@ -45,7 +45,8 @@ def test_the_fast_path_has_the_plain_loss_and_gradients(units):
         torch.testing.assert_close(fast.grad, own.grad, atol=1e-6, rtol=1e-4)
 
 
-@settings(max_examples=25)
+@pytest.mark.usefixtures("either_path")
+@settings(max_examples=15)
 @given(st.sampled_from([nn.LSTM, nn.GRU]), st.lists(st.integers(1, 5), min_size=1, max_size=6))
 def test_the_recurrence_agrees_with_pytorchs(kind, lengths):
     torch.manual_seed(0)
@@ -56,11 +57,11 @@ def test_the_recurrence_agrees_with_pytorchs(kind, lengths):
     )
     expected, last = layer.cell(pack_padded_sequence(inputs, lengths, True, False))
     mask = torch.arange(6) < lengths[:, None]
-    states, cells = layer.with_cells(inputs, mask)
-    torch.testing.assert_close(states, pad_packed_sequence(expected, True, total_length=6)[0])
-    torch.testing.assert_close(
-        layers.last_real(cells, mask), last[1][0] if kind is nn.LSTM else last[0]
-    )
+    expected = pad_packed_sequence(expected, batch_first=True, total_length=6)[0]
+    torch.testing.assert_close(layer(inputs, mask)[mask], expected[mask])
+    if kind is nn.LSTM:
+        states, cell = layer.with_last_cell(inputs, mask)
+        torch.testing.assert_close((states[mask], cell), (expected[mask], last[1][0]))
 
 
 def test_dropout_keeps_the_mean():

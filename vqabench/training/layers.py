@@ -21,6 +21,21 @@ class Dropout(nn.Dropout):
         return input * kept.view(torch.uint8).to(input.dtype).mul_(2**16 / (2**16 - dropped))
 
 
+class Product(nn.Module):
+    """a ∘ b, or with shortcuts a ∘ b + a + b.
+
+    In a bare product neither side counts alone. With centred features, the question's prior has
+    then no way to the answer, and on little data a model does worse than a blind one.
+    """
+
+    def __init__(self, *, shortcuts: bool) -> None:
+        super().__init__()
+        self.shortcuts = shortcuts
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        return a * b + a + b if self.shortcuts else a * b
+
+
 class RealPositions:
     """The positions where a mask is true, as the rows of a matrix."""
 

@@ -79,6 +79,7 @@ COMPACT_SETTINGS: dict[str, Any] = {
     "word_width": 128,
     "glove": "minilm",
     "label_smoothing": 0.1,
+    "shortcuts": True,
     "region_components": 176,
 }
 
@@ -93,6 +94,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     word_width: Count = 300
     glove: str = "none"  # or "minilm", "download" or a file
     label_smoothing: Share = 0.0
+    shortcuts: bool = False  # around a product of question and image
     region_components: Annotated[int, msgspec.Meta(ge=0, le=10**5)] = 0  # 0 is no whitening
 
 

@@ -1,68 +1,65 @@
 """Recurrent layers over right-padded sequences. States at the padding mean nothing."""
 
+from itertools import accumulate
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from vqabench.training import layers
-from vqabench.training.layers import Dropout, RealPositions, last_real
+from vqabench.training.layers import Dropout, last_real
 
 State = tuple[Tensor, Tensor]  # hidden and cell, each items × width
+# Up to this width, a CPU's fused LSTM kernel gains more than skipping the padding would.
+_NARROW = 256
 
 
 class Recurrent(nn.Module):
-    """One LSTM or GRU layer, in PyTorch's own weight layout."""
+    """One of PyTorch's LSTM or GRU layers, on packed sequences where those are faster."""
 
     def __init__(self, inputs: int, width: int, kind: type[nn.LSTM | nn.GRU] = nn.LSTM) -> None:
         super().__init__()
         self.cell = kind(inputs, width, batch_first=True)
 
     def forward(self, inputs: Tensor, mask: Tensor, state: State | None = None) -> Tensor:
-        if layers.skips_padding(inputs):
-            return self.with_cells(inputs, mask, state)[0]
-        # Autocast would give cuDNN float16, whose gradients underflow without a scaler.
-        with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
-            start = state and (state[0][None].float(), state[1][None].float())
-            states: Tensor = self.cell(inputs.float(), start)[0]
-        return states
+        """The hidden states of all steps."""
+        start = state and (state[0][None], state[1][None])
+        has_fused_kernel = isinstance(self.cell, nn.LSTM) and self.cell.hidden_size <= _NARROW
+        if layers.skips_padding(inputs) and not has_fused_kernel:
+            return self._packed(inputs, mask, start)[0]
+        return self._padded(inputs, start)[0]
 
-    def with_cells(self, inputs: Tensor, mask: Tensor, state: State | None = None) -> State:
-        """The hidden states and the cells of all steps."""
-        # With the longest first, the sequences that are still running are a leading slice.
-        order = mask.sum(dim=1).argsort(descending=True, stable=True)
-        real = RealPositions(mask[order].T)
-        running = [len(mask)] * mask.shape[1]
+    def step(self, inputs: Tensor, state: State) -> State:
+        """An LSTM's next state, after one input for each item."""
+        hidden, cell = self._padded(inputs[:, None], (state[0][None], state[1][None]))[1]
+        return hidden[0], cell[0]
+
+    def with_last_cell(self, inputs: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """An LSTM's hidden states, and its cell after each sequence's last real step."""
         if layers.skips_padding(inputs):
-            running = [count for count in real.mask.sum(dim=1).tolist() if count]
-        state = state and (state[0][order], state[1][order])
-        states = []
-        for driven in self.drive(real.pick(inputs[order].transpose(0, 1))).split(running):
-            state = self.step(driven, state and (state[0][: len(driven)], state[1][: len(driven)]))
-            states.append(state)
-        hidden, cells = (
-            real.spread(torch.cat(part)).transpose(0, 1).index_select(0, order.argsort())
-            for part in zip(*states, strict=True)
+            states, (_, cell) = self._packed(inputs, mask, None)
+            return states, cell[0]
+        # Packing reads the lengths on the host, which a CUDA graph can't do.
+        zeros = inputs.new_zeros(len(inputs), self.cell.hidden_size)
+        steps = accumulate(
+            inputs.unbind(dim=1), lambda state, word: self.step(word, state), initial=(zeros, zeros)
         )
-        return hidden, cells
+        states, cells = (torch.stack(part[1:], dim=1) for part in zip(*steps, strict=True))
+        return states, last_real(cells, mask)
 
-    def drive(self, inputs: Tensor) -> Tensor:
-        """The input's part of the gates, which is one matrix product for all steps."""
-        weight, _, bias, _ = self.cell.parameters()
-        return F.linear(inputs, weight, bias)
+    def _packed(self, inputs: Tensor, mask: Tensor, start: State | None) -> tuple[Tensor, Any]:
+        packed = pack_padded_sequence(
+            inputs, mask.sum(dim=1), batch_first=True, enforce_sorted=False
+        )
+        states, last = self.cell(packed, start)
+        return pad_packed_sequence(states, batch_first=True, total_length=mask.shape[1])[0], last
 
-    def step(self, driven: Tensor, state: State | None) -> State:
-        _, weight, _, bias = self.cell.parameters()
-        recalled = F.linear(state[0], weight, bias) if state else bias
-        if isinstance(self.cell, nn.GRU):
-            reset, update, new = driven.chunk(3, dim=-1)
-            own_reset, own_update, own_new = recalled.chunk(3, dim=-1)
-            new = (new + (reset + own_reset).sigmoid() * own_new).tanh()
-            hidden = new + (update + own_update).sigmoid() * ((state[0] if state else 0) - new)
-            return hidden, hidden
-        write, forget, new, show = (driven + recalled).chunk(4, dim=-1)
-        cell = write.sigmoid() * new.contiguous().tanh()
-        cell = cell.addcmul(forget.sigmoid(), state[1]) if state else cell
-        return show.sigmoid() * cell.tanh(), cell
+    def _padded(self, inputs: Tensor, start: State | None) -> tuple[Tensor, Any]:
+        # Autocast would give cuDNN float16, whose gradients underflow without a scaler.
+        with torch.autocast("cuda", enabled=False):
+            states, last = self.cell(inputs.float(), start and (start[0].float(), start[1].float()))
+        return states, last
 
 
 class SentenceEncoder(nn.Module):
