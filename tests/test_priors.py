@@ -1,16 +1,18 @@
-import json
+import re
 from collections import Counter
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from helpers import as_json, refusal, run, write
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 
 import vqabench
-from vqabench.priors.assignment import assign_to_test
+from vqabench.io.columns import Column
+from vqabench.priors.collapse import collapse_of
 from vqabench.priors.distributions import Counts, SplitPair, divergences
 
 PAIRS = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 4)), min_size=1, max_size=40)
@@ -76,70 +78,125 @@ def test_types_come_from_opening_words_and_an_unseen_type_has_divergence_one():
     assert result["shift"] == pytest.approx((1 + jensenshannon([3, 1], [1, 3], 2) ** 2) / 2)
 
 
-def test_two_runs_with_in_domain_predictions_and_a_plot():
-    for name in ("prior", "majority"):
-        run("train-baseline", name, "--out", name)
-        run("predict", name, "-b", "shapes-val", "--out", f"{name}-val.json")
-    homes = ("--in-domain", "prior-val.json", "--in-domain", "majority-val.json")
-    result = as_json(
-        "priors", "prior", "majority", "--train", "shapes", *homes, "--plot", "plot.png"
-    )
-    prior, majority = result["runs"]
-    assert sum(result["gain"].values()) == pytest.approx(
-        prior["overall"]["accuracy"] - majority["overall"]["accuracy"]
-    )
-    assert prior["overall"]["accuracy"] == result["baselines"]["train_prior"]["accuracy"]
-    assert prior["gives_prior_when_wrong"]["percent"] == 100
-    assert {entry["closer_to"] for entry in prior["question_types"].values()} == {"train"}
-    assert prior["drop"] > 20
-    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+def test_questions_in_both_splits_are_left_out_of_train():
+    test = records(100, [("What is", "dog")] * 4)
+    train = records(0, [("What is", "cat")] * 3) + test
+    result = as_json("priors", "--train", write("train.json", train), "-b", write("t.json", test))
+    assert result["left_out_of_train"] == 4
+    assert result["question_types"]["what is"]["train"] == {"cat": 1}
+    assert result["baselines"]["train_prior"]["accuracy"] == 0
 
 
-def test_resplit_keeps_each_question_once_and_no_group_on_both_sides():
-    summary = as_json("resplit", "shapes-train", "shapes-val", "shapes-val", "--out", "cp")
-    parts = {
-        s: json.loads(Path(f"cp/{s}_annotations.json").read_text())["annotations"]
-        for s in summary["questions"]
-    }
-    groups = {
-        s: {(r["question_type"], r["multiple_choice_answer"]) for r in rows}
-        for s, rows in parts.items()
-    }
-    assert groups["val"] <= groups["train"]
-    assert not groups["train"] & groups["test"]
-    written = sorted(
-        (r["question_id"], [a["answer"] for a in r["answers"]])
-        for rows in parts.values()
-        for r in rows
-    )
-    sources = map(vqabench.load_benchmark, ("shapes-train", "shapes-val"))
-    assert written == [
-        (key, b.humans.of_question(row)) for b in sources for row, key in enumerate(b.ids.tolist())
+def test_a_split_named_as_both_stays_whole():
+    analysis = vqabench.analyze_priors("shapes-val", "shapes-val")
+    assert (analysis.left_out_of_train, analysis.shift) == (0, 0)
+    assert "has every question of shapes-val" in str(analysis)
+
+
+def test_the_shift_of_a_random_split_is_what_chance_gives():
+    rng = np.random.default_rng(0)
+    pool = [(f"What t{n % 20}", f"a{rng.zipf(1.3) % 200}") for n in range(4_000)]
+    halves = [write(f"{n}.json", records(n * 10_000, pool[n * 2_000 :][:2_000])) for n in (0, 1)]
+    analysis = vqabench.analyze_priors(*halves)
+    assert analysis.shift > 0.2
+    assert analysis.shift_by_chance == pytest.approx(analysis.shift, abs=0.02)
+
+
+def test_changed_priors_shift_far_more_than_chance():
+    analysis = vqabench.analyze_priors("shapes-train", "shapes-test")
+    assert analysis.shift > 10 * analysis.shift_by_chance > 0
+
+
+@pytest.mark.parametrize(
+    ("given_answers", "true_answers", "collapsed"),
+    [
+        ("y" * 95 + "n" * 5, "yn" * 50, True),
+        ("y" * 70 + "n" * 30, "yn" * 50, False),
+        ("abc" * 32, "abcdefghijklmnop" * 6, True),
+        ("abcdefgh" * 12, "abcdefghijklmnop" * 6, False),
+        ("y" * 100, "y" * 100, False),
+    ],
+)
+def test_a_collapse_is_judged_against_the_truth(given_answers, true_answers, collapsed):
+    assert collapse_of(Column.of(given_answers), Column.of(true_answers)).collapsed == collapsed
+
+
+def test_an_answer_is_of_the_wrong_kind_if_no_human_gave_that_kind():
+    cases = [
+        ("yes", "red", True),
+        ("yes", "no", False),
+        ("yes", "No, it is not", False),
+        ("2", "yes", True),
+        ("2", "Three", False),
+        ("2", "3 cats", False),
+        ("cat", "7", True),
+        ("no parking", "stop", False),
+        ("cat", "", False),
     ]
-    assert len(parts["test"]) / len(written) == pytest.approx(1 / 3, abs=0.03)
-    assert "not empty" in refusal("resplit", "shapes-val", "--out", "cp")
+    test = records(100, [("What is", truth) for truth, _, _ in cases])
+    replies = {100 + n: reply for n, (_, reply, _) in enumerate(cases)}
+    train = write("train.json", records(0, [("What is", "cat")]))
+    reading = vqabench.analyze_priors(train, write("test.json", test), [replies]).runs[0]
+    assert reading.wrong_kind.value == pytest.approx(100 * np.mean([c[2] for c in cases]))
 
 
-def test_resplit_depends_on_the_seed_and_not_on_the_order():
-    def made(name, benchmarks, seed):
-        return (
-            (vqabench.resplit(benchmarks, name, seed=seed).folder / "test_questions.json")
-            .read_text()
-            .partition('"questions"')[2]
-        )
-
-    both = ["shapes-val", "shapes-test"]
-    assert made("a", both, 1) == made("b", both[::-1], 1) != made("c", both, 2)
+def blind_run(name, split):
+    pair = SplitPair(*map(vqabench.load_benchmark, ("shapes-train", split)))
+    ids = vqabench.load_benchmark(split).ids.tolist()
+    answers = dict(zip(ids, getattr(pair, name)().tolist(), strict=True))
+    return write(f"{split}/{name}.json", answers)
 
 
-@settings(max_examples=20)
-@given(st.integers(0, 10**6))
-def test_the_walk_covers_the_test_words(seed):
-    concepts = [[f"type{t}", f"answer{a}"] for t in range(8) for a in range(30)]
-    sizes = np.random.default_rng(seed).integers(1, 20, len(concepts))
-    in_test = assign_to_test(concepts, sizes, 1 / 3, seed)
-    train, test = (
-        {w for n in np.flatnonzero(side) for w in concepts[n]} for side in (~in_test, in_test)
+def test_the_gain_between_two_runs_adds_up_over_answer_types():
+    runs = [blind_run(name, "shapes-test") for name in ("inverted_prior", "train_prior")]
+    result = as_json("priors", *runs, "--train", "shapes")
+    first, second = (entry["overall"]["accuracy"] for entry in result["runs"])
+    assert sum(result["gain"].values()) == pytest.approx(first - second)
+    assert result["gain"]["yes/no"] > 10
+
+
+def test_the_prior_itself_always_gives_the_prior():
+    result = as_json("priors", blind_run("train_prior", "shapes-test"), "--train", "shapes")
+    (entry,) = result["runs"]
+    assert entry["overall"]["accuracy"] == result["baselines"]["train_prior"]["accuracy"]
+    assert entry["gives_prior_when_wrong"]["percent"] == 100
+    assert {of_type["closer_to"] for of_type in entry["question_types"].values()} == {"train"}
+
+
+def test_the_drop_is_the_in_domain_score_minus_the_test_score():
+    away, home = (blind_run("train_prior", split) for split in ("shapes-test", "shapes-val"))
+    (entry,) = as_json("priors", away, "--train", "shapes", "--in-domain", home)["runs"]
+    drop = vqabench.score(home).overall.value - vqabench.score(away).overall.value
+    assert entry["drop"] == pytest.approx(drop)
+    assert drop > 20
+
+
+def test_an_in_domain_run_without_a_benchmark_is_told_its_own_option():
+    away, home = blind_run("train_prior", "shapes-test"), write("home.json", {1: "yes"})
+    message = refusal("priors", away, "--train", "shapes", "--in-domain", home)
+    assert "--in-domain-benchmark" in message
+    assert " -b " not in message
+
+
+def test_the_plot_cuts_no_name():
+    names = [f"a very long name of a run that ends in {ending}" for ending in ("one", "two")]
+    runs = [f"{name}={blind_run('train_prior', 'shapes-test')}" for name in names]
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        run("priors", *runs, "--train", "shapes", "--plot", "plot.svg")
+    drawn = " ".join(re.findall(r">([^<]+)</text>", Path("plot.svg").read_text("utf-8")))
+    assert all(name in drawn for name in names)
+
+
+def test_real_train_against_val(data):
+    splits = [data / f"vqa-v2/{split}2014_annotations.json.gz" for split in ("train", "val")]
+    analysis = vqabench.analyze_priors(*splits)
+    assert analysis.baselines["train_prior"].value == pytest.approx(31.1, abs=0.1)
+    assert analysis.shift == pytest.approx(0.18, abs=0.01)
+
+
+def test_real_vqa_cp_questions_are_left_out_of_train(data):
+    analysis = vqabench.analyze_priors(
+        data / "vqa-v2/train2014_annotations.json.gz",
+        data / "vqa-cp-v2/vqacp_v2_test_annotations.json.gz",
     )
-    assert test <= train
-    assert 1 / 3 <= sizes[in_test].sum() / sizes.sum() <= 0.35
+    assert analysis.baselines["train_prior"].value == pytest.approx(24.3, abs=0.1)

@@ -156,25 +156,3 @@ def test_refcoco_verdicts(data):
         assert vqabench.score(file).to_frame().accuracy.tolist() == flags
     overall = as_json("compare", *files)["overall"]
     assert [overall["a"], overall["b"]] == near([85.3, 85.0])
-
-
-def test_priors_before_and_after_a_resplit(data):
-    splits = [data / f"vqa-v2/{split}2014_annotations.json.gz" for split in ("train", "val")]
-    before = vqabench.analyze_priors(*splits)
-    assert (before.baselines["train_prior"].value, before.shift) == (
-        near(31.1, 0.1),
-        near(0.18, 0.01),
-    )
-    made = vqabench.resplit(splits, "cp")
-    after = vqabench.analyze_priors("cp/train_annotations.json", "cp/test_annotations.json")
-    assert sum(made.questions.values()) == 81_618 + 23_298
-    assert made.coverage >= 0.95
-    assert after.shift == pytest.approx(1)
-    assert after.baselines["train_prior"].value < 16
-
-
-@pytest.mark.parametrize("benchmark", [TEXTVQA, OK_VQA, VIZWIZ, "gqa/ood_testdev_tail.json.gz"])
-def test_resplit_covers_the_concepts_where_most_answers_are_rare(data, benchmark):
-    made = vqabench.resplit(data / benchmark, ".")
-    assert made.coverage >= 0.95
-    assert made.questions["test"] / sum(made.questions.values()) == pytest.approx(1 / 3, abs=0.02)

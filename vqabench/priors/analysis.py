@@ -12,14 +12,23 @@ import numpy as np
 from vqabench.catalog.loading import load_benchmark, load_train_split
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Run
-from vqabench.errors import MatchError, UsageError, listed
+from vqabench.errors import MatchError, UsageError, counted, listed
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.scoring import vqa_results
 from vqabench.io.columns import Column, Floats
 from vqabench.io.storage import PathLike
-from vqabench.priors.distributions import Counts, SplitPair, divergences
-from vqabench.priors.readings import Gap, RunReading, read_run
-from vqabench.report.document import Document, Renderable, Table, interval, number
+from vqabench.priors.distributions import (
+    Counts,
+    SplitPair,
+    divergences,
+    shift_between,
+    shift_by_chance,
+)
+from vqabench.priors.leaning import NEITHER, ONE_SIDED, RULE
+from vqabench.priors.overlap import also_in
+from vqabench.priors.panels import Panel, panel_of
+from vqabench.priors.readings import Gap, RunReader, RunReading
+from vqabench.report.document import Cell, Document, Renderable, Table, interval, number
 from vqabench.stats.inference import Estimate
 from vqabench.tasks.vqa import VqaBenchmark, require_vqa, require_vqa_result
 
@@ -57,7 +66,8 @@ def analyze_priors(
             "metric": settings.metric,
             **vars(settings.resampling),
         }
-    pair = SplitPair(learned, asked)
+    is_shared = also_in(learned, asked, np.ones(len(asked), bool))
+    pair = SplitPair(learned, asked, None if is_shared.all() else ~is_shared)
     rows = results[0].rows if results else None
 
     def blind(name: str, answers: Column) -> Result:
@@ -70,15 +80,17 @@ def analyze_priors(
     counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
     baselines["test_prior"] = blind("test_prior", pair.by_type(counts.top().clip(0)))
     homes = [require_vqa_result(home, "--in-domain") for home in in_domain]
-    readings = [
-        read_run(pair, counts, result, home) for result, home in zip_longest(results, homes)
-    ]
-    return PriorsAnalysis(learned, pair, counts, baselines, readings)
+    readings = []
+    if results:
+        reader = RunReader(pair, asked, rows, counts)
+        readings = [reader.read(result, home) for result, home in zip_longest(results, homes)]
+    return PriorsAnalysis(learned, int(is_shared.sum()), pair, counts, baselines, readings)
 
 
 @dataclass(frozen=True, repr=False)
 class PriorsAnalysis(Renderable):
     train: VqaBenchmark
+    shared: int  # training questions that the test split has too
     pair: SplitPair
     test: Counts
     strategies: dict[str, Result]
@@ -95,7 +107,17 @@ class PriorsAnalysis(Renderable):
     @property
     def shift(self) -> float:
         """From 0, the same priors, to 1, no shared answer in any type."""
-        return float(np.average(self.divergences, weights=self.test.totals))
+        return shift_between(self.pair.train, self.test)
+
+    @cached_property
+    def shift_by_chance(self) -> float:
+        """The shift that these questions show when train and test are shuffled together."""
+        return shift_by_chance(self.pair.train, self.test, self._scope.settings.resampling.seed)
+
+    @property
+    def left_out_of_train(self) -> int:
+        """As in training, a split that is named as both train and test stays whole."""
+        return 0 if self.shared == len(self.train) else self.shared
 
     @cached_property
     def largest_types(self) -> list[int]:
@@ -139,6 +161,8 @@ class PriorsAnalysis(Renderable):
         return {
             "signature": self.signature,
             "shift": self.shift,
+            "shift_by_chance": self.shift_by_chance,
+            "left_out_of_train": self.left_out_of_train,
             "question_types": types,
             "baselines": {name: estimate.to_dict() for name, estimate in self.baselines.items()},
             "runs": [run.to_dict(pair.type_names) for run in self.runs],
@@ -157,16 +181,23 @@ class PriorsAnalysis(Renderable):
                 "n": estimate.n,
             }
 
-        rows = [{"group": "shift", "name": "shift", "value": self.shift}]
+        shifts = {"shift": self.shift, "shift_by_chance": self.shift_by_chance}
+        rows = [{"group": "shift", "name": name, "value": value} for name, value in shifts.items()]
         rows += [row("baselines", name, estimate) for name, estimate in self.baselines.items()]
         for run in self.runs:
             parts = {"overall": run.result.overall, "prior_right": run.prior_right}
-            parts |= {"prior_wrong": run.prior_wrong, "gives_prior_when_wrong": run.echoes_prior}
+            parts |= {"prior_wrong": run.prior_wrong, "wrong_kind": run.wrong_kind}
+            parts |= {"gives_prior_when_wrong": run.gives_prior_when_wrong}
             rows += [
                 row(key, run.name, e) | {"reading": run.reading}
                 for key, e in (parts | run.by_frequency).items()
                 if e
             ]
+            for answer_type, lean in run.leans.items():
+                low, high = lean.ci or (None, None)
+                figures = {"value": lean.percent, "ci_low": low, "ci_high": high}
+                place = {"group": f"mistakes_on_prior:{answer_type}", "name": run.name}
+                rows.append(place | figures | {"reading": lean.reading, "chance": lean.chance})
         return rows + [
             {
                 "group": "divergence",
@@ -200,6 +231,44 @@ class PriorsAnalysis(Renderable):
             (0, 2, 3),
         )
 
+    def reading_table(self) -> Table:
+        rows: list[list[str | Cell]] = []
+        for run in self.runs:
+            for key, lean in run.leans.items():
+                if lean.percent is None:
+                    rows.append([run.name, run.labels[key], "too few to tell", "", "", ""])
+                    continue
+                mark = "†" if lean.one_sided else ""
+                reading = Cell(lean.reading, bold=lean.reading != NEITHER, mark=mark)
+                figures = [number(lean.percent), interval(lean.ci), number(lean.chance)]
+                rows.append([run.name, run.labels[key], reading, *figures])
+        caption = RULE
+        if any(lean.one_sided for run in self.runs for lean in run.leans.values()):
+            caption += f" † {ONE_SIDED}"
+        titles = [
+            "Run",
+            "Answer type",
+            "Reading",
+            "Mistakes on the prior",
+            "95% interval",
+            "Chance",
+        ]
+        return Table(titles, rows, caption, text_columns=(0, 1, 2))
+
+    def shift_remarks(self) -> list[str]:
+        remarks = [
+            f"The shift is {self.shift:.2f}, from 0 (the same priors) to 1 (no answer shared). "
+            f"Shuffling train and test together gives {self.shift_by_chance:.2f} by chance."
+        ]
+        if self.left_out_of_train:
+            shared = counted(self.shared, "question")
+            remarks.append(
+                f"Left {shared} out of {self.train.name}, since the test split has them."
+            )
+        elif self.shared:
+            remarks.append(f"The test split has every question of {self.train.name}.")
+        return remarks
+
     def _run_table(self, run: RunReading) -> Table:
         parts: dict[str, Estimate | Gap | None] = {
             "Overall": run.result.overall,
@@ -207,8 +276,9 @@ class PriorsAnalysis(Renderable):
             "Where the prior is wrong": run.prior_wrong,
             "Gap": run.gap,
             "Gap within types": run.gap_within_types,
-            "Gives the prior where it is wrong": run.echoes_prior,
+            "Gives the prior where it is wrong": run.gives_prior_when_wrong,
             **{f"On answers {key} in training": e for key, e in run.by_frequency.items()},
+            "Answers of the wrong kind": run.wrong_kind,
             **({"In domain": run.in_domain.overall} if run.in_domain else {}),
         }
         rows = [
@@ -219,7 +289,7 @@ class PriorsAnalysis(Renderable):
             if part
         ]
         nearer = sum(run.closer_to(code) == "train" for code in self.largest_types)
-        caption = f"{run.sentence} Its answers lie closer to train than to test in {nearer:,} of "
+        caption = f"Its answers lie closer to train than to test in {nearer:,} of "
         caption += f"{len(self.largest_types):,} types."
         if run.drop is not None:
             caption += f" From in domain to here it drops {run.drop:.2f} points."
@@ -235,25 +305,38 @@ class PriorsAnalysis(Renderable):
             rows,
             text_columns=(0, 1),
         )
-        remarks = [
-            f"The shift is {self.shift:.2f}, from 0 (the same priors) to 1 (no answer shared)."
-        ]
+        remarks = self.shift_remarks()
+        for run in self.runs:
+            remarks.append(run.sentence)
+            if run.collapse.collapsed:
+                remarks.append(run.collapse.sentence(run.name))
         if gain := self.gain():
             parts = ", ".join(f"{value:+z.2f} from {key}" for key, value in gain.items())
             remarks.append(
                 f"{self.runs[0].name} minus {self.runs[1].name} "
                 f"is {sum(gain.values()):+z.2f}: {parts}."
             )
-        remarks += [run.rule for run in self.runs[:1]]
         tables = [self._type_table(), blind, *map(self._run_table, self.runs)]
+        if self.runs:
+            tables.append(self.reading_table())
         title = f"Answer priors from {self.train.title} to {self._scope.scope()}"
         return Document(title, tables, remarks, self.signature)
+
+    def panels(self) -> list[Panel]:
+        bars = [("train", self.pair.train), ("test", self.test)]
+        bars += [(run.name, run.answers) for run in self.runs]
+        return [
+            panel_of(self.pair, code, int(self.test.totals[code]), bars)
+            for code in self.largest_types[:_TYPES_SHOWN]
+        ]
 
     def plot(self, path: PathLike) -> None:
         """Stacked bars for the largest question types: train, test and each run."""
         from vqabench.priors.plot import draw_priors
 
-        draw_priors(Path(path), self)
+        data = " (synthetic data)" if self.train.origin.synthetic else ""
+        title = f"Answers by question type{data}: shift {self.shift:.2f}"
+        draw_priors(Path(path), f"{title}, {self.shift_by_chance:.2f} by chance", self.panels())
 
     def __repr__(self) -> str:
         return f"<Priors: shift {self.shift:.2f}. {' '.join(run.sentence for run in self.runs)}>"

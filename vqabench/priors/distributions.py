@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from vqabench.io.columns import Column, Floats, Ints, locate
+from vqabench.io.columns import Column, Floats, Ints, Mask
 from vqabench.tasks.vqa import VqaBenchmark
 
 _TYPE_STRIDE = 2**32
 _STRAY_SHARE = 0.02
+_SHUFFLES = 5
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Counts:
 
     @classmethod
     def of(cls, types: Ints, answers: Ints, type_count: int) -> "Counts":
-        return cls(*np.unique(pair_codes(types, answers), return_counts=True), type_count)
+        pairs, counts = np.unique(pair_codes(types, answers), return_counts=True)
+        return cls(pairs, counts, type_count)
 
     @property
     def types(self) -> Ints:
@@ -41,8 +43,8 @@ class Counts:
         return self.counts / self.totals[self.types]
 
     def share_of(self, pairs: Ints) -> Floats:
-        rows = locate(pairs, self.pairs)
-        return np.where(rows >= 0, self.shares[rows], 0.0)
+        rows = np.searchsorted(self.pairs, pairs).clip(max=len(self.pairs) - 1)
+        return np.where(self.pairs[rows] == pairs, self.shares[rows], 0.0)
 
     def commonest(self, type_code: int, most: int) -> list[tuple[int, float]]:
         """One type's top answers and their shares."""
@@ -78,6 +80,25 @@ def divergences(one: Counts, other: Counts) -> Floats:
     return np.where((one.totals > 0) & (other.totals > 0), total.clip(0, 1), 1.0)
 
 
+def shift_between(train: Counts, test: Counts) -> float:
+    """From 0, the same priors, to 1, no shared answer in any type."""
+    return float(np.average(divergences(train, test), weights=test.totals))
+
+
+def shift_by_chance(train: Counts, test: Counts, seed: int) -> float:
+    """The mean shift once the questions are shuffled together and dealt out as before."""
+    pairs, places = np.unique(np.concatenate([train.pairs, test.pairs]), return_inverse=True)
+    pooled = np.bincount(places, np.concatenate([train.counts, test.counts])).astype(np.int64)
+    dealt = np.random.default_rng(seed).multivariate_hypergeometric(
+        pooled, int(test.counts.sum()), _SHUFFLES
+    )
+
+    def side(counts: Ints) -> Counts:
+        return Counts(pairs[counts > 0], counts[counts > 0], train.type_count)
+
+    return float(np.mean([shift_between(side(pooled - drawn), side(drawn)) for drawn in dealt]))
+
+
 def shared_types(*splits: VqaBenchmark) -> list[Column]:
     """The annotated types if all splits have them, and otherwise everyone's opening words."""
     labelled = [split.task.labelled_types for split in splits]
@@ -89,20 +110,26 @@ def shared_types(*splits: VqaBenchmark) -> list[Column]:
 class SplitPair:
     """Both splits' types and answers, as codes into shared sorted tables."""
 
-    def __init__(self, train: VqaBenchmark, test: VqaBenchmark) -> None:
+    def __init__(
+        self, train: VqaBenchmark, test: VqaBenchmark, learned: Mask | None = None
+    ) -> None:
+        """`learned` marks the training questions that count; all do without it."""
+        self._test = test
         types = shared_types(train, test)
         self.type_names = sorted({name for column in types for name in column.labels})
-        self.train_types, self.test_types = (column.codes_in(self.type_names) for column in types)
+        train_types, self.test_types = (column.codes_in(self.type_names) for column in types)
         answers = [
             split.task.humans.most_common.sorted() for split in (train, test) if split.has_truth
         ]
         self.answer_names = sorted({name for column in answers for name in column.labels})
-        self._answers = [column.codes_in(self.answer_names) for column in answers]
-        self.train = Counts.of(self.train_types, self._answers[0], len(self.type_names))
+        train_answers = answers[0].codes_in(self.answer_names)
+        if learned is not None:
+            train_types, train_answers = train_types[learned], train_answers[learned]
+        self.train = Counts.of(train_types, train_answers, len(self.type_names))
 
-    @property
+    @cached_property
     def test_answers(self) -> Ints:
-        return self._answers[1]
+        return self._test.task.humans.most_common.codes_in(self.answer_names)
 
     def by_type(self, answers: Ints) -> Column:
         """One answer per type, given to each test question of that type."""
@@ -112,7 +139,8 @@ class SplitPair:
     def priors(self) -> Ints:
         """Each type's top training answer, or train's commonest answer if train lacks the type."""
         top = self.train.top()
-        return np.where(top >= 0, top, np.bincount(self._answers[0]).argmax())
+        commonest = np.bincount(self.train.answers, self.train.counts).argmax()
+        return np.where(top >= 0, top, commonest)
 
     def train_prior(self) -> Column:
         return self.by_type(self.priors)

@@ -1,16 +1,14 @@
 """Write questions and their answers as the official VQA files hold them."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from vqabench.io.columns import Column, Ints, json_id, ragged_positions
+from vqabench.answers.humans import HumanAnswers
+from vqabench.io.columns import Column, Ids, Ints, json_id
 from vqabench.tasks.vqa import VqaBenchmark
-
-_ROWS_AT_A_TIME = 20_000
 
 
 class _HumanAnswer(msgspec.Struct, gc=False):
@@ -20,11 +18,11 @@ class _HumanAnswer(msgspec.Struct, gc=False):
 
 def write_split(folder: Path, split: str, pool: VqaBenchmark, rows: Ints, seed: int) -> None:
     columns = dict(pool.annotations.columns)
-    text = columns.pop("question")
-    columns.setdefault("multiple_choice_answer", pool.task.humans.most_common)
-    if "" in columns["multiple_choice_answer"].labels:
+    asked = {name: columns[name] for name in ("image_id", "question") if name in columns}
+    del columns["question"]
+    chosen = columns.get("multiple_choice_answer")
+    if chosen is None or "" in chosen.labels:
         columns["multiple_choice_answer"] = pool.task.humans.most_common
-    images = {"image_id": columns["image_id"]} if "image_id" in columns else {}
     origin = "synthetic data" if pool.origin.synthetic else "its source benchmarks"
     head = {
         "info": {"description": f"A CP-style split of {origin}, made by vqabench with seed {seed}"},
@@ -34,40 +32,25 @@ def write_split(folder: Path, split: str, pool: VqaBenchmark, rows: Ints, seed: 
         "data_subtype": split,
     }
 
-    def records(part: Ints, own: dict[str, Column], **more: list[Any]) -> list[Any]:
-        cells: dict[str, list[Any]] = {"question_id": pool.ids[part].tolist()}
-        cells |= {name: column.take(part).tolist() for name, column in own.items()} | more
-        if "image_id" in cells:
-            cells["image_id"] = list(map(json_id, cells["image_id"]))
-        names = {f"field{position}": title for position, title in enumerate(cells)}
-        if all(map(str.isidentifier, cells)):
-            return list(
-                map(msgspec.defstruct("Record", names, rename=names, gc=False), *cells.values())
-            )
-        return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    def write(kind: str, cells: dict[str, list[Any]]) -> None:
+        records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+        (folder / f"{split}_{kind}.json").write_bytes(msgspec.json.encode(head | {kind: records}))
 
-    def annotations(part: Ints) -> list[Any]:
-        counts = pool.task.humans.counts[part]
-        given = pool.task.humans.answers.raw.take(
-            ragged_positions(pool.task.humans.counts, part)
-        ).tolist()
-        ends = np.cumsum(counts)
-        numbers = np.arange(1, len(given) + 1) - np.repeat(ends - counts, counts)
-        flat = list(map(_HumanAnswer, given, numbers.tolist()))
-        answers = [
-            flat[end - n : end] for end, n in zip(ends.tolist(), counts.tolist(), strict=True)
-        ]
-        return records(part, columns, answers=answers)
+    answers = {"answers": _answer_lists(pool.task.humans.take(rows))} if len(rows) else {}
+    write("annotations", _cells(pool.ids, columns, rows) | answers)
+    write("questions", _cells(pool.ids, asked, rows))
 
-    def write(kind: str, make: Callable[[Ints], list[Any]]) -> None:
-        with (folder / f"{split}_{kind}.json").open("wb") as file:
-            file.write(msgspec.json.encode(head | {kind: []}).removesuffix(b"]}"))
-            for start in range(0, len(rows), _ROWS_AT_A_TIME):
-                file.write(b"," * bool(start))
-                file.write(
-                    memoryview(msgspec.json.encode(make(rows[start:][:_ROWS_AT_A_TIME])))[1:-1]
-                )
-            file.write(b"]}\n")
 
-    write("annotations", annotations)
-    write("questions", lambda part: records(part, images | {"question": text}))
+def _cells(ids: Ids, columns: dict[str, Column], rows: Ints) -> dict[str, list[Any]]:
+    cells: dict[str, list[Any]] = {"question_id": ids[rows].tolist()}
+    cells |= {name: column.take(rows).tolist() for name, column in columns.items()}
+    if "image_id" in cells:
+        cells["image_id"] = list(map(json_id, cells["image_id"]))
+    return cells
+
+
+def _answer_lists(humans: HumanAnswers) -> list[list[_HumanAnswer]]:
+    numbers = np.arange(1, humans.counts.sum() + 1) - np.repeat(humans.starts, humans.counts)
+    flat = list(map(_HumanAnswer, humans.answers.raw.tolist(), numbers.tolist()))
+    places = zip(humans.starts.tolist(), humans.counts.tolist(), strict=True)
+    return [flat[start : start + count] for start, count in places]

@@ -1,75 +1,77 @@
 """Stacked bars of the answers to each question type."""
 
-from collections import Counter
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from vqabench.priors.distributions import Counts, pair_codes
+from vqabench.priors.panels import COLORS, Panel
 from vqabench.progress import printable
 from vqabench.report.plots import saved_figure
 
-if TYPE_CHECKING:
-    from vqabench.priors.analysis import PriorsAnalysis
-
-_TYPES, _COLUMNS = 12, 3
-_COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
+_COLUMNS = 2
 _REST = "#dddddd"
+_LEGEND_CHARACTERS = 44
+_LINE_INCHES = 0.16
 
 
-def _short(text: str, width: int) -> str:
-    return printable(text if len(text) <= width else text[: width - 1] + "…") or "(blank)"
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(printable(text), width)
 
 
-def draw_priors(path: Path, analysis: "PriorsAnalysis") -> None:
-    bars = [("train", analysis.pair.train), ("test", analysis.test)]
-    bars += [(run.name, run.answers) for run in analysis.runs]
-    types = analysis.largest_types[:_TYPES]
-    columns = min(_COLUMNS, len(types))
-    rows = -(-len(types) // columns)
-    with saved_figure(path, 1.5 + 3.5 * columns, 0.4 + rows * (0.75 + 0.24 * len(bars))) as figure:
-        synthetic = " (synthetic data)" * analysis.train.origin.synthetic
-        figure.suptitle(
-            f"Answers by question type{synthetic}: shift {analysis.shift:.2f}", fontsize=12
-        )
-        panels = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
-        for axes, code in zip(panels, types, strict=False):
-            _draw_type(axes, analysis, code, [counts for _, counts in bars])
-        for axes in panels[len(types) :]:
+def draw_priors(path: Path, title: str, panels: Sequence[Panel]) -> None:
+    names = [_wrapped(name, 22) for name, _ in panels[0].bars]
+    bar_inches = 0.06 + _LINE_INCHES * max(name.count("\n") + 1 for name in names)
+    legend_inches = _LINE_INCHES * max(_legend(panel)[2] for panel in panels)
+    columns = min(_COLUMNS, len(panels))
+    rows = -(-len(panels) // columns)
+    height = 0.4 + rows * (0.45 + legend_inches + bar_inches * len(names))
+    with saved_figure(path, 1.5 + 3.2 * columns, height) as figure:
+        figure.suptitle(title, fontsize=12, wrap=True)
+        grid = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
+        for axes, panel in zip(grid, panels, strict=False):
+            _draw_panel(axes, panel)
+        for axes in grid[len(panels) :]:
             axes.set_axis_off()
-        panels[0].set_yticks(range(len(bars)), [_short(name, 22) for name, _ in bars])
-        panels[0].invert_yaxis()
+        grid[0].set_yticks(range(len(names)), names)
+        grid[0].invert_yaxis()
 
 
-def _draw_type(axes: Any, analysis: "PriorsAnalysis", code: int, bars: list[Counts]) -> None:
-    names, weight = analysis.pair.answer_names, Counter[int]()
-    for counts in bars:
-        for answer, share in counts.commonest(code, len(_COLORS) + 1):
-            if answer < len(names):
-                weight[answer] += round(1e6 * share)
-    answers = np.array([answer for answer, _ in weight.most_common(len(_COLORS))])
-    shares = np.array([c.share_of(pair_codes(np.full(len(answers), code), answers)) for c in bars])
-    places = np.arange(len(bars))
-    axes.barh(places, [float(c.totals[code] > 0) for c in bars], color=_REST)
+def _legend(panel: Panel) -> tuple[list[str], int, int]:
+    """The labels, the most columns in which they fit under the bars, and the lines they take."""
+    labels = [_wrapped(answer[:200], _LEGEND_CHARACTERS) for answer in panel.answers]
+    for columns in range(len(labels), 0, -1):
+        parts = np.array_split(np.array(labels), columns)
+        if sum(max(map(len, part)) + 3 for part in parts) <= _LEGEND_CHARACTERS:
+            break
+    return labels, columns, sum(label.count("\n") + 1 for label in parts[0])
+
+
+def _draw_panel(axes: Any, panel: Panel) -> None:
+    shares = np.array([own or [0.0] * len(panel.answers) for _, own in panel.bars])
+    places = np.arange(len(shares))
+    axes.barh(places, [1.0 if own else 0.0 for _, own in panel.bars], color=_REST)
     drawn = [
-        axes.barh(places, shares[:, n], left=shares[:, :n].sum(axis=1), color=_COLORS[n])
-        for n in range(len(answers))
+        axes.barh(places, shares[:, n], left=shares[:, :n].sum(axis=1), color=COLORS[n])
+        for n in range(len(panel.answers))
     ]
+    labels, columns, _ = _legend(panel)
     axes.legend(
         drawn,
-        [" " + _short(names[answer], 10) for answer in answers],
-        ncols=len(answers),
+        [f" {label}" for label in labels],  # matplotlib hides a label that opens with _
+        ncols=columns,
         frameon=False,
         loc="upper left",
         bbox_to_anchor=(0, 0),
         borderaxespad=0,
-        fontsize=8,
+        labelspacing=0.1,
         handlelength=0.8,
         handletextpad=0,
         columnspacing=0.7,
     )
-    title = f"{_short(analysis.pair.type_names[code], 28)} ({analysis.test.totals[code]:,.0f})"
+    title = _wrapped(f"{panel.question_type} ({panel.questions:,})", 38)
     axes.set_title(title, loc="left", fontsize=10)
     axes.set(xlim=(0, 1), xticks=[], frame_on=False)
     axes.tick_params(left=False)

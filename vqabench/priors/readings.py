@@ -5,31 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from vqabench.answers.humans import Answers
+from vqabench.evaluation.result import Result
 from vqabench.io.columns import Column, Floats, Ints, Mask
+from vqabench.priors.collapse import Collapse, collapse_of, expected_kinds, is_wrong_kind
 from vqabench.priors.distributions import Counts, SplitPair, divergences, pair_codes
+from vqabench.priors.leaning import (
+    FOLLOWS,
+    INVERTS,
+    NEITHER,
+    RULE,
+    Lean,
+    Questions,
+    Replies,
+    lean_of,
+)
 from vqabench.stats.inference import Estimate, group_gap
 from vqabench.stats.scores import ItemScores
-from vqabench.tasks.vqa import VqaResult
+from vqabench.tasks.vqa import VqaBenchmark
 
-FOLLOWS, INVERTS, NEITHER, UNCLEAR = "follows", "inverts", "neither", "unclear"
-# A gap counts when its interval excludes zero and it is at least this many points.
-NOTABLE_GAP = 10.0
-GAP_RULE = (
-    f"A run follows the prior if, within question types, it scores at least {NOTABLE_GAP:g} points "
-    "higher where the prior is right than where it is wrong, and that gap's interval excludes 0. "
-    "It inverts the prior if it scores that much lower."
-)
-MISTAKE_RULE = (
-    "Too few images lie on one side of the gap, so runs are read by mistakes. A run follows the "
-    f"prior if it gives the prior's answer at least {NOTABLE_GAP:g} points more often than it "
-    "scores. It inverts the prior if that holds for the type's other training answers, and it "
-    "gives those at least four times as often as the prior's."
-)
-_SENTENCES = {
-    FOLLOWS: "follows the prior",
+UNCLEAR = "unclear"
+_VERBS = {
     INVERTS: "inverts the prior",
+    FOLLOWS: "follows the prior",
     NEITHER: "neither follows nor inverts the prior",
-    UNCLEAR: "can't be read: there are too few questions where the prior is wrong",
+    UNCLEAR: "makes too few mistakes to be read",
 }
 
 
@@ -41,44 +41,53 @@ class Gap:
 
 @dataclass(frozen=True)
 class RunReading:
-    result: VqaResult
+    result: Result
+    leans: dict[str, Lean]  # by answer type
     prior_right: Estimate | None
     prior_wrong: Estimate | None
     gap: Gap | None
     gap_within_types: Gap | None
-    echoes_prior: Estimate | None  # how often it gives the prior's answer where that is wrong
-    strays: Estimate | None  # how often it wrongly gives another training answer there
+    gives_prior_when_wrong: Estimate | None
     by_frequency: dict[str, Estimate | None]
+    wrong_kind: Estimate
+    collapse: Collapse  # of the seed with the fewest answers
     answers: Counts
     to_train: Floats
     to_test: Floats
-    in_domain: VqaResult | None
+    in_domain: Result | None
 
     @property
     def name(self) -> str:
         return self.result.name
 
     @property
-    def rule(self) -> str:
-        return GAP_RULE if self.gap_within_types and self.gap_within_types.ci else MISTAKE_RULE
+    def readings(self) -> dict[str, str]:
+        return {answer_type: lean.reading for answer_type, lean in self.leans.items()}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The title of each answer type."""
+        titles = {m.key: m.label for m in self.result.measures if m.section == "answer_types"}
+        return {key: titles.get(key, key.capitalize()) for key in self.leans}
+
+    def _types_by_reading(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {reading: [] for reading in _VERBS}
+        for key, lean in self.leans.items():
+            found[UNCLEAR if lean.percent is None else lean.reading].append(self.labels[key])
+        return {reading: labels for reading, labels in found.items() if labels}
 
     @property
     def reading(self) -> str:
-        if (gap := self.gap_within_types) and gap.ci:
-            if abs(gap.difference) < NOTABLE_GAP or gap.ci[0] <= 0 <= gap.ci[1]:
-                return NEITHER
-            return FOLLOWS if gap.difference > 0 else INVERTS
-        if not (self.prior_wrong and self.prior_wrong.ci and self.echoes_prior and self.strays):
-            return UNCLEAR
-        bar = self.prior_wrong.value + NOTABLE_GAP
-        if self.echoes_prior.value >= bar:
-            return FOLLOWS
-        avoids_prior = 4 * self.echoes_prior.value <= self.strays.value
-        return INVERTS if avoids_prior and self.strays.value >= bar else NEITHER
+        """One word for the run. Inverting any answer type comes first, as it can fake a gain."""
+        return next(iter(self._types_by_reading()))
 
     @property
     def sentence(self) -> str:
-        return f"{self.name} {_SENTENCES[self.reading]}."
+        found = self._types_by_reading()
+        if len(found) == 1:
+            return f"{self.name} {_VERBS[self.reading]}."
+        clauses = [f"{_VERBS[key]} on {' and '.join(labels)}" for key, labels in found.items()]
+        return f"{self.name} {', '.join(clauses[:-1])}, and {clauses[-1]}."
 
     @property
     def drop(self) -> float | None:
@@ -89,21 +98,25 @@ class RunReading:
         return "neither" if abs(lean) < 1e-12 else "train" if lean > 0 else "test"
 
     def to_dict(self, type_names: list[str]) -> dict[str, Any]:
-        def plain(estimate: Estimate | None) -> dict[str, Any] | None:
-            return None if estimate is None else estimate.to_dict()
+        def plain(estimate: Estimate | None, value_key: str = "accuracy") -> dict[str, Any] | None:
+            return None if estimate is None else estimate.to_dict(value_key)
 
         return {
             "name": self.name,
             "reading": self.reading,
+            "readings": self.readings,
+            "mistakes_on_prior": {key: lean.to_dict() for key, lean in self.leans.items()},
             "sentence": self.sentence,
-            "rule": self.rule,
+            "rule": RULE,
             "overall": self.result.overall.to_dict(),
             "prior_right": plain(self.prior_right),
             "prior_wrong": plain(self.prior_wrong),
             "gap": self.gap,
             "gap_within_types": self.gap_within_types,
-            "gives_prior_when_wrong": self.echoes_prior and self.echoes_prior.to_dict("percent"),
+            "gives_prior_when_wrong": plain(self.gives_prior_when_wrong, "percent"),
             "by_training_frequency": {key: plain(e) for key, e in self.by_frequency.items()},
+            "wrong_kind": plain(self.wrong_kind, "percent"),
+            "collapse": self.collapse.to_dict(),
             "question_types": {
                 type_names[code]: {
                     "to_train": float(self.to_train[code]),
@@ -117,47 +130,119 @@ class RunReading:
         }
 
 
-def read_run(
-    pair: SplitPair, test: Counts, result: VqaResult, in_domain: VqaResult | None
-) -> RunReading:
-    types, truth = pair.test_types[result.rows], pair.test_answers[result.rows]
-    prior, scores = pair.priors[types], result.scores
-    is_right = prior == truth
+class RunReader:
+    """Reads any number of runs that were scored on the same `rows` of the test split."""
 
-    def where(items: Mask, values: Floats = scores) -> Estimate | None:
-        return result.estimate_of(values, np.flatnonzero(items)) if items.any() else None
+    def __init__(self, pair: SplitPair, benchmark: VqaBenchmark, rows: Ints, test: Counts) -> None:
+        self._pair, self._test = pair, test
+        self._types, self._truth = pair.test_types[rows], pair.test_answers[rows]
+        self._prior = pair.priors[self._types]
+        self._images = benchmark.images[rows]
+        self._answer_types = benchmark.task.answer_types.take(rows)
+        self._humans = benchmark.task.humans.take(rows)
+        self._kinds = expected_kinds(self._humans)
+        self._opposite = self._opposites()[self._truth]
+        self._questions = self._describe_questions()
 
-    def gap(items: Mask, strata: Ints) -> Gap | None:
-        chosen = ItemScores(scores, result.benchmark.images[result.rows]).take(items)
-        found = group_gap(chosen, is_right[items], strata[items])
-        return found and Gap(*found)
+    def _opposites(self) -> Ints:
+        """No for yes and yes for no; for any other answer, a code that nothing has."""
+        names = self._pair.answer_names
+        opposites = np.full(len(names), -2)
+        if "yes" in names and "no" in names:
+            yes, no = names.index("yes"), names.index("no")
+            opposites[[yes, no]] = no, yes
+        return opposites
 
-    given = np.array([_codes(pair, answers.standard) for answers in result.answers])
-    own = Counts.of(np.tile(types, len(given)), given.ravel(), len(pair.type_names))
-    is_known = np.array([pair.train.share_of(pair_codes(types, seed)) > 0 for seed in given])
-    shares = pair.train.share_of(pair_codes(types, truth))
-    # Frequent: at least as common as an even split over the type's training answers.
-    is_frequent = (
-        shares * np.bincount(pair.train.types, minlength=len(pair.type_names))[types] >= 1 - 1e-9
-    )
-    groups = {"frequent": is_frequent, "rare": ~is_frequent & (shares > 0), "unseen": shares == 0}
-    return RunReading(
-        result,
-        where(is_right),
-        where(~is_right),
-        gap(types >= 0, np.zeros_like(types)),
-        gap(pair.train.totals[types] > 0, types),
-        where(~is_right, (given == prior).astype(float)),
-        where(~is_right, (is_known & (given != prior) & (given != truth)).astype(float)),
-        {name: where(items) for name, items in groups.items()},
-        own,
-        divergences(own, pair.train),
-        divergences(own, test),
-        in_domain,
-    )
+    def _describe_questions(self) -> Questions:
+        humans, types, truth, prior = self._humans, self._types, self._truth, self._prior
+        given = humans.answers.standard.codes_in(self._pair.answer_names)
 
+        def humans_giving(answers: Ints) -> Floats:
+            is_given = given == np.repeat(answers.astype(given.dtype), humans.counts)
+            votes: Floats = np.add.reduceat(is_given, humans.starts, dtype=np.int16)
+            return votes / humans.counts
 
-def _codes(pair: SplitPair, spoken: Column) -> Ints:
-    """Answers that neither split has share one code past the table."""
-    codes = spoken.codes_in(pair.answer_names)
-    return np.where(codes < 0, len(pair.answer_names), codes)
+        def wrong_guess_on_prior(counts: Counts) -> Floats:
+            every_type = np.arange(counts.type_count)
+            on_prior = counts.share_of(pair_codes(every_type, self._pair.priors))[types]
+            wrong = 1 - counts.share_of(pair_codes(types, truth))
+            return np.minimum(on_prior / np.maximum(wrong, 1e-9), 1)
+
+        return Questions(
+            images=self._images,
+            truth=truth,
+            is_yes_or_no=self._opposite >= 0,
+            prior_opposes=prior == self._opposite,
+            prior_agrees=prior == truth,
+            humans_mistaken=1 - humans_giving(truth),
+            humans_on_prior=humans_giving(prior),
+            humans_opposing=humans_giving(self._opposite),
+            test_guess=wrong_guess_on_prior(self._test),
+            train_guess=wrong_guess_on_prior(self._pair.train),
+        )
+
+    def read(self, result: Result, in_domain: Result | None) -> RunReading:
+        pair, types, scores = self._pair, self._types, result.scores
+        is_right = self._questions.prior_agrees
+
+        def where(items: Mask, values: Floats = scores) -> Estimate | None:
+            return result.estimate_of(values, np.flatnonzero(items)) if items.any() else None
+
+        def gap(items: Mask, strata: Ints) -> Gap | None:
+            chosen = ItemScores(scores, self._images).take(items)
+            found = group_gap(chosen, is_right[items], strata[items])
+            return found and Gap(*found)
+
+        seeds = [Answers(outputs.text()).standard for outputs in result.outputs]
+        given = np.array([self._codes(answers) for answers in seeds])
+        wrong_kind = np.array([is_wrong_kind(answers, self._kinds) for answers in seeds])
+        truth = Column(self._truth, pair.answer_names)
+        collapses = [collapse_of(answers, truth) for answers in seeds]
+        own = Counts.of(np.tile(types, len(given)), given.ravel(), len(pair.type_names))
+        return RunReading(
+            result=result,
+            leans=self._leans(given, wrong_kind, list(result.answer_types)),
+            prior_right=where(is_right),
+            prior_wrong=where(~is_right),
+            gap=gap(types >= 0, np.zeros_like(types)),
+            gap_within_types=gap(pair.train.totals[types] > 0, types),
+            gives_prior_when_wrong=where(~is_right, (given == self._prior).astype(float)),
+            by_frequency={name: where(items) for name, items in self._by_frequency().items()},
+            wrong_kind=result.estimate_of(wrong_kind.astype(float)),
+            collapse=min(collapses, key=lambda collapse: collapse.answers),
+            answers=own,
+            to_train=divergences(own, pair.train),
+            to_test=divergences(own, self._test),
+            in_domain=in_domain,
+        )
+
+    def _leans(self, given: Ints, wrong_kind: Mask, order: list[str]) -> dict[str, Lean]:
+        in_train = self._pair.train.share_of(pair_codes(self._types, given)) > 0
+        is_right, on_prior = given == self._truth, given == self._prior
+        replies = Replies(
+            right=is_right.mean(axis=0),
+            on_prior=on_prior.mean(axis=0),
+            opposing=(given == self._opposite).mean(axis=0),
+            on_rival=(in_train & ~is_right & ~on_prior & ~wrong_kind).mean(axis=0),
+        )
+        groups = self._answer_types.groups()
+        keys = [key for key in dict.fromkeys([*order, *groups]) if key in groups]
+        if is_right.all():
+            return dict.fromkeys(keys, Lean(NEITHER))
+        return {
+            key: lean_of(self._questions.take(groups[key]), replies.take(groups[key]))
+            for key in keys
+        }
+
+    def _by_frequency(self) -> dict[str, Mask]:
+        """An answer is frequent if it is as common as an even split of its type's would make it."""
+        train = self._pair.train
+        shares = train.share_of(pair_codes(self._types, self._truth))
+        distinct = np.bincount(train.types, minlength=train.type_count)[self._types]
+        is_frequent = shares * distinct >= 1 - 1e-9
+        return {"frequent": is_frequent, "rare": ~is_frequent & (shares > 0), "unseen": shares == 0}
+
+    def _codes(self, answers: Column) -> Ints:
+        """Answers that neither split has share one code past the table."""
+        codes = answers.codes_in(self._pair.answer_names)
+        return np.where(codes < 0, len(self._pair.answer_names), codes)

@@ -14,16 +14,16 @@ from vqabench.errors import MatchError, UsageError, listed
 from vqabench.io.columns import Column, Ids, Ints, as_ids
 from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike, atomic_folder, refuse_occupied
-from vqabench.priors.assignment import assign_to_test
+from vqabench.priors.assignment import MOST_IMBALANCE, WANTED_COVERAGE, Groups, assign_to_test
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
 from vqabench.progress import progress
 from vqabench.report.document import Document, Renderable, Table
-from vqabench.tasks.vqa import VqaBenchmark, require_vqa
+from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa
 
 SPLITS = ("train", "val", "test")
+_TRAIN, _VAL, _TEST = range(len(SPLITS))
 TEST_SHARE, VAL_SHARE_OF_TRAIN = 1 / 3, 0.1
-WANTED_COVERAGE = 0.95
 
 
 @dataclass(frozen=True)
@@ -33,28 +33,52 @@ class Resplit(Renderable):
     questions: dict[str, int]
     coverage: float  # of the test groups' words, by train
     synthetic: bool
+    answer_types: dict[str, dict[str, float]]  # the percentages of the pool and of each split
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"folder": str(self.folder)}
 
     def summary_rows(self) -> list[dict[str, Any]]:
-        return [{"split": split, "questions": n} for split, n in self.questions.items()]
-
-    def document(self) -> Document:
-        rows = [
-            [s, f"{n:,}", str(self.folder / f"{s}_annotations.json")]
-            for s, n in self.questions.items()
+        return [
+            {"split": split, "questions": count, **self.answer_types[split]}
+            for split, count in self.questions.items()
         ]
+
+    def _remarks(self) -> list[str]:
         remarks = [
             "No question type has an answer in both train and test. Val has train's priors.",
-            f"Train covers {self.coverage:.1%} of the test concepts."
-            + " That is low: there are too few groups to share their words."
-            * (self.coverage < WANTED_COVERAGE),
+            f"Train covers {self.coverage:.1%} of the test concepts.",
         ]
-        title = f"CP-style split{' of synthetic data' * self.synthetic}, seed {self.seed}"
-        return Document(
-            title, [Table(["Split", "Questions", "File"], rows, text_columns=(0, 2))], remarks
-        )
+        if self.coverage < WANTED_COVERAGE:
+            remarks[-1] += " That is low: there are too few groups to share their words."
+        pool, test = self.answer_types["pool"], self.answer_types["test"]
+        worst = max(pool, key=lambda key: abs(test[key] - pool[key]))
+        if abs(test[worst] - pool[worst]) > 100 * MOST_IMBALANCE:
+            remarks.append(
+                f"{_label(worst)} is {test[worst]:.1f}% of test and {pool[worst]:.1f}% of the pool."
+                " The groups of one question type and answer are too few and large to come closer."
+            )
+        return remarks
+
+    def document(self) -> Document:
+        counts = {"pool": sum(self.questions.values()), **self.questions}
+        rows = [
+            [
+                split,
+                f"{count:,}",
+                *(f"{percent:.1f}%" for percent in self.answer_types[split].values()),
+                str(self.folder / f"{split}_annotations.json") if split in SPLITS else "",
+            ]
+            for split, count in counts.items()
+        ]
+        titles = ["Split", "Questions", *map(_label, self.answer_types["pool"]), "File"]
+        table = Table(titles, rows, text_columns=(0, len(titles) - 1), rules_before=(1,))
+        data = " of synthetic data" if self.synthetic else ""
+        return Document(f"CP-style split{data}, seed {self.seed}", [table], self._remarks())
+
+
+def _label(answer_type: str) -> str:
+    return TYPE_LABELS.get(answer_type, answer_type.capitalize())
 
 
 def resplit(
@@ -79,7 +103,20 @@ def resplit(
                 write_split(folder, split, pool, np.flatnonzero(sides == side), seed)
                 advance(1)
     counts = dict(zip(SPLITS, np.bincount(sides, minlength=3).tolist(), strict=True))
-    return Resplit(out, seed, counts, coverage, pool.origin.synthetic)
+    shares = _answer_type_shares(pool.task.answer_types, sides)
+    return Resplit(out, seed, counts, coverage, pool.origin.synthetic, shares)
+
+
+def _answer_type_shares(types: Column, sides: Ints) -> dict[str, dict[str, float]]:
+    present = types.sorted().labels
+    keys = [key for key in dict.fromkeys([*TYPE_LABELS, *present]) if key in present]
+    codes = types.codes_in(keys)
+    parts = {"pool": codes} | {split: codes[sides == side] for side, split in enumerate(SPLITS)}
+    shares = {}
+    for name, part in parts.items():
+        percents = 100 * np.bincount(part, minlength=len(keys)) / max(1, len(part))
+        shares[name] = dict(zip(keys, percents.tolist(), strict=True))
+    return shares
 
 
 def _joined(columns: Sequence[Column]) -> Column:
@@ -120,28 +157,25 @@ def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
 
 def _sides(pool: VqaBenchmark, seed: int) -> tuple[Ints, float]:
     """Each question's position in SPLITS, and the share of test concepts that train has."""
-    types, answers = (
-        pool.annotations.columns["question_type"].sorted(),
-        pool.task.humans.most_common.sorted(),
-    )
+    types = pool.annotations.columns["question_type"].sorted()
+    answers = pool.task.humans.most_common.sorted()
     pairs = pair_codes(types.codes, answers.codes)
-    _, firsts, groups, sizes = np.unique(pairs, True, True, True)
-    if len(sizes) < 2:
+    _, firsts, group_of = np.unique(pairs, return_index=True, return_inverse=True)
+    if len(firsts) < 2:
         raise UsageError("All questions have one type and answer, so they can't be split by it.")
     concepts = [
         list(dict.fromkeys(f"{types[row]} {answers[row]}".split())) for row in firsts.tolist()
     ]
-    in_test = assign_to_test(concepts, sizes, TEST_SHARE, seed)
-    sides = np.where(in_test[groups], SPLITS.index("test"), SPLITS.index("train"))
+    answer_types = pool.task.answer_types.sorted()
+    sizes = np.zeros((len(firsts), len(answer_types.labels)), np.int64)
+    np.add.at(sizes, (group_of, answer_types.codes), 1)
+    groups = Groups(concepts, sizes)
+    in_test = assign_to_test(groups, TEST_SHARE, seed)
+    sides = np.where(in_test[group_of], _TEST, _TRAIN)
+
     # Val draws from each group's later questions, so that train keeps every group.
-    rest = np.setdiff1d(np.flatnonzero(sides == 0), firsts, assume_unique=True)
-    wanted = min(len(rest), max(1, round(VAL_SHARE_OF_TRAIN * (sides == 0).sum())))
-    sides[np.random.default_rng([seed, 1]).choice(rest, wanted, replace=False)] = SPLITS.index(
-        "val"
-    )
-    known = {word for group in np.flatnonzero(~in_test).tolist() for word in concepts[group]}
-    tested = np.flatnonzero(in_test).tolist()
-    found = sum(sizes[group] * len(known.intersection(concepts[group])) for group in tested)
-    return sides, float(
-        found / max(1, sum(sizes[group] * len(concepts[group]) for group in tested))
-    )
+    in_train = np.flatnonzero(sides == _TRAIN)
+    spare = np.setdiff1d(in_train, firsts, assume_unique=True)
+    wanted = min(len(spare), max(1, round(VAL_SHARE_OF_TRAIN * len(in_train))))
+    sides[np.random.default_rng([seed, 1]).choice(spare, wanted, replace=False)] = _VAL
+    return sides, groups.coverage(in_test)

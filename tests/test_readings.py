@@ -1,0 +1,78 @@
+"""Simulated runs of known behaviour, on real questions."""
+
+import numpy as np
+import pytest
+
+import vqabench
+
+EVERYWHERE = ("yes/no", "number", "other")
+EXPECTED = {
+    "follows at 30%": ("follows",) * 3,
+    "follows at 45%": ("follows",) * 3,
+    "follows at 30% and scores low": ("follows",) * 3,
+    "follows always": ("follows",) * 3,
+    "inverts yes/no blindly": ("inverts", "follows", "follows"),
+    "inverts yes/no, else a human": ("inverts", "neither", "neither"),
+    "inverts everything": ("inverts",) * 3,
+    "one human": ("neither",) * 3,
+    "always right": ("neither",) * 3,
+    "always yes": ("neither",) * 3,
+}
+
+
+def simulate(pair, test):
+    def array(column):
+        return np.array(column.tolist(), object)
+
+    rng, humans = np.random.default_rng(0), test.task.humans
+    prior, inverted, truth = map(
+        array, (pair.train_prior(), pair.inverted_prior(), humans.most_common)
+    )
+    human = array(humans.answers.raw.take(humans.starts + rng.integers(humans.counts)))
+    weak = np.where(rng.random(len(test)) < 0.5, truth, "nonsense")
+    flips = (array(test.task.answer_types) == "yes/no") & np.isin(prior, ["yes", "no"])
+    draw = rng.random(len(test))
+    return {
+        "follows at 30%": np.where(draw < 0.3, prior, human),
+        "follows at 45%": np.where(draw < 0.45, prior, truth),
+        "follows at 30% and scores low": np.where(draw < 0.3, prior, weak),
+        "follows always": prior,
+        "inverts yes/no blindly": np.where(flips, inverted, prior),
+        "inverts yes/no, else a human": np.where(flips, inverted, human),
+        "inverts everything": inverted,
+        "one human": human,
+        "always right": truth,
+        "always yes": np.full(len(test), "yes", object),
+    }
+
+
+@pytest.fixture(scope="module")
+def real_splits(data):
+    paths = (data / f"vqa-v2/{split}2014_annotations.json.gz" for split in ("train", "val"))
+    return list(map(vqabench.load_benchmark, paths))
+
+
+@pytest.mark.parametrize("seed", [None, 0, 1, 2], ids=lambda seed: f"resplit {seed}")
+def test_known_behaviour_is_read_rightly(real_splits, seed):
+    train, test = real_splits
+    if seed is not None:
+        vqabench.resplit(real_splits, "cp", seed=seed)
+        train, test = (
+            vqabench.load_benchmark(f"cp/{s}_annotations.json") for s in ("train", "test")
+        )
+    blind = vqabench.analyze_priors(train, test)
+    if seed is not None:
+        assert blind.shift == pytest.approx(1)
+        assert blind.baselines["train_prior"].value < 16
+    results = [
+        test.score(dict(zip(test.ids.tolist(), answers.tolist(), strict=True)), name=name)
+        for name, answers in simulate(blind.pair, test).items()
+    ]
+    runs = {run.name: run for run in vqabench.analyze_priors(train, test, results).runs}
+    assert {
+        name: tuple(run.readings[key] for key in EVERYWHERE) for name, run in runs.items()
+    } == EXPECTED
+    assert runs["inverts yes/no blindly"].reading == "inverts"
+    assert runs["always yes"].collapse.collapsed
+    assert not runs["one human"].collapse.collapsed
+    assert runs["one human"].wrong_kind.value == 0
