@@ -28,7 +28,8 @@ from vqabench.priors.leaning import NEITHER, ONE_SIDED, RULE
 from vqabench.priors.overlap import also_in
 from vqabench.priors.panels import Panel, panel_of
 from vqabench.priors.readings import Gap, RunReader, RunReading
-from vqabench.report.document import Cell, Document, Renderable, Table, interval, number
+from vqabench.report.document import Cell, Document, Table, interval, number
+from vqabench.report.renderable import Renderable
 from vqabench.stats.inference import Estimate
 from vqabench.tasks.vqa import VqaBenchmark, require_vqa, require_vqa_result
 

@@ -18,7 +18,8 @@ from vqabench.priors.assignment import MOST_IMBALANCE, WANTED_COVERAGE, Groups, 
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
 from vqabench.progress import progress
-from vqabench.report.document import Document, Renderable, Table
+from vqabench.report.document import Document, Table
+from vqabench.report.renderable import Renderable
 from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa
 
 SPLITS = ("train", "val", "test")
