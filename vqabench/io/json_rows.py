@@ -22,11 +22,11 @@ from vqabench.io.records import (
     refuse_large_table,
     refuse_other_than_objects,
 )
+from vqabench.io.titles import ANSWERS
 
 BLOCK_BYTES = 2**17
 _FIRST_KEY = re.compile(rb'\s*(\{\s*"[^"]*")')
 _NOT_IN_A_FIELD_NAME = re.compile(r'[\\"\x00-\x1f]')
-_ANSWERS = "answers"
 
 
 class _Answer(msgspec.Struct, gc=False):
@@ -85,7 +85,7 @@ class _ColumnPacker:
 
 
 def _with_their_kind(title: str, cells: list[Any]) -> tuple[list[Any], Any]:
-    for kind in (_ANSWER_OBJECTS, *_PACKED_KINDS) if title == _ANSWERS else _PACKED_KINDS:
+    for kind in (_ANSWER_OBJECTS, *_PACKED_KINDS) if title == ANSWERS else _PACKED_KINDS:
         with suppress(msgspec.ValidationError):
             return msgspec.convert(cells, list[kind]), kind  # type: ignore[valid-type]
     return cells, Any

@@ -13,11 +13,19 @@ from pyarrow import types
 from pyarrow.parquet import ParquetFile
 
 from vqabench import limits
-from vqabench.io.column_sources import Cells, ColumnSource, Fetched, Packed, taken, unpacked
-from vqabench.io.columns import Ints
+from vqabench.io.column_sources import (
+    Cells,
+    ColumnSource,
+    Fetched,
+    Packed,
+    concatenated,
+    taken,
+    unpacked,
+)
+from vqabench.io.columns import Column, Ints, TextLists
 from vqabench.io.records import Records
 from vqabench.io.source import refuse_past, reporting_read_errors
-from vqabench.io.titles import KEY
+from vqabench.io.titles import ANSWERS, KEY
 
 # Small batches, since a value that is stored once may stand in every row.
 _BATCH_ROWS = 512
@@ -110,14 +118,15 @@ class _Column(ColumnSource):
     def read(self) -> Packed:
         if self._cells is None:
             source, limit = self._table.source, limits.unpacked_bytes(self._table.size)
-            cells: list[Any] = []
+            batches = []
             size = 0
             with self._table.reporting_damage():
                 refuse_past(source, self._table.stored_bytes(".".join(self._path)), limit)
                 for array in self._batches(_BATCH_ROWS):
                     size += array.get_total_buffer_size()
                     refuse_past(source, size, limit)
-                    cells += _as_python(array)
+                    batches.append(_packed(array, is_answers=self._path[-1] == ANSWERS))
+                cells = concatenated(batches)
                 if len(cells) != self._table.metadata.num_rows:
                     raise ValueError("its columns differ in length")
             self._cells = cells
@@ -177,6 +186,19 @@ class _Column(ColumnSource):
                 for name in self._path[1:]:
                     array = array.flatten()[array.type.get_field_index(name)]
                 yield array
+
+
+def _packed(array: Any, *, is_answers: bool) -> Packed:
+    """Lists of strings, and `answers` that are objects with an `answer`, as TextLists."""
+    if (types.is_list(array.type) or types.is_large_list(array.type)) and not array.null_count:
+        offsets = np.array(array.offsets.to_pylist())
+        items = array.values[offsets[0] : offsets[-1]]
+        if is_answers and types.is_struct(items.type):
+            field = items.type.get_field_index("answer")
+            items = items.flatten()[field] if field >= 0 else items
+        if str(items.type) in ("string", "large_string") and not items.null_count:
+            return TextLists(Column.of(items.to_pylist()), np.diff(offsets).astype(np.int32))
+    return _as_python(array)
 
 
 def _as_python(array: Any) -> list[Any]:

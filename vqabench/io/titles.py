@@ -8,6 +8,9 @@ from itertools import islice
 KEY = "(key)"
 VALUE = "(value)"
 
+# Where this column holds lists of objects, readers keep only the `answer` of each.
+ANSWERS = "answers"
+
 ID_COLUMNS = ("question_id", "qid", "ques_id", "id", "index")
 IMAGE_COLUMNS = ("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name")
 OTHER_TASK_ID_COLUMNS = ("doc_id", "annot_id", "sent_id")
