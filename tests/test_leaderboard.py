@@ -4,11 +4,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import require
 from helpers import answers_at, as_json, questions, refusal, run, write
+from hypothesis import given
+from hypothesis import strategies as st
 
 import vqabench
+from vqabench.stats.ranking import rank_samples
+from vqabench.stats.scores import ItemScores
 
 RECORDS = questions(900)
 NAMES = [
@@ -56,25 +61,100 @@ def test_names_stay_text(arguments):
     assert NAMES[1] in run(*arguments).stdout
 
 
-def test_the_latex_compiles(arguments):
-    require(shutil.which("pdflatex"), "pdflatex")
-    tables = [
-        run(*command, "--format", "latex").stdout
-        for command in (arguments, ("leaderboard", "-b", "vqa-cp-v2"))
+def test_position_follows_the_mean_however_noisy_the_seeds():
+    bench = vqabench.load_benchmark(write("bench.json", RECORDS))
+    board = vqabench.rank(
+        {
+            "best": [bench.score(answers_at(RECORDS, 0.8, n)) for n in range(3)],
+            "second": [bench.score(answers_at(RECORDS, 0.7, n)) for n in range(3, 6)],
+            "noisy": [bench.score(answers_at(RECORDS, level)) for level in (0.4, 0.7)],
+        }
+    )
+    assert [(row.name, row.position, row.rank_range) for row in board.rows] == [
+        ("best", 1, "1–2"),
+        ("second", 2, "2–3"),
+        ("noisy", 3, "1–3"),
     ]
+
+
+@given(st.lists(st.tuples(st.floats(0.2, 0.8), st.integers(1, 3)), min_size=1, max_size=5))
+def test_every_position_lies_within_its_range_of_ranks(methods):
+    rng = np.random.default_rng(0)
+    samples = {
+        str(n): ItemScores(1.0 * (rng.random((seeds, 120)) < level), np.arange(120))
+        for n, (level, seeds) in enumerate(methods)
+    }
+    for name, standing in rank_samples(samples).standings.items():
+        assert standing.position == 1 + sum(
+            s.mean > samples[name].mean + 1e-9 for s in samples.values()
+        )
+        assert standing.rank <= standing.position <= standing.worst_rank
+
+
+def test_a_column_of_one_question_shows_its_count_and_has_no_best():
+    records = [record for record in RECORDS if record["answer_type"] != "number"] + RECORDS[1:2]
+    bench = vqabench.load_benchmark(write("bench.json", records))
+    runs = {name: bench.score(answers_at(records, level)) for name, level in (("a", 1), ("b", 0))}
+    table = vqabench.rank(runs).document().tables[0]
+    bold = {column[0].text: any(cell.bold for cell in column) for column in table.columns()}
+    assert (bold["Other"], bold["Number (n = 1)"]) == (True, False)
+
+
+def wide_board():
+    result = vqabench.load_benchmark(write("bench.json", RECORDS)).score(answers_at(RECORDS, 0.5))
+    names = [f"Qwen2.5-VL-7B-Instruct_lora_finetuned_on_everything_checkpoint_{n}" for n in "12"]
+    return vqabench.rank(
+        {name: {f"HallusionBench {n}": result for n in range(11)} for name in names}
+    )
+
+
+@pytest.mark.parametrize("size", ["10pt", "11pt"])
+def test_the_latex_compiles_and_fits_a_two_column_paper(arguments, size):
+    require(shutil.which("pdflatex"), "pdflatex")
+    commands = (
+        (*arguments, "--by", "question_type"),
+        ("leaderboard", "-b", "vqa-cp-v2"),
+        ("compare", "0.json", "1.json", "-b", "bench.json"),
+    )
+    tables = [run(*command, "--format", "latex").stdout for command in commands]
+    tables.append(wide_board().render("latex"))
     assert r"a\_b \& 100\%" in tables[0]
     assert r"\textbf" in tables[0]
-    write(
-        "paper.tex",
-        "\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n"
-        + "".join(tables)
-        + "\\end{document}",
-    )
+    assert r"\label{tab:leaderboard-bench-json}" in tables[0]
+    preamble = rf"\documentclass[twocolumn,{size}]{{article}}\usepackage{{booktabs}}"
+    write("paper.tex", "\n".join([preamble, r"\begin{document}", *tables, r"\end{document}"]))
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True
     )
     assert done.returncode == 0, done.stdout[-1500:]
+    assert b"Overfull" not in done.stdout
     assert Path("paper.pdf").exists()
+
+
+def test_a_wide_table_continues_in_blocks_that_repeat_the_names():
+    text = wide_board().render()
+    headers = [line for line in text.splitlines() if "Name" in line]
+    assert len(headers) > 1
+    assert " ".join(headers).count("HallusionBench") == 11
+
+
+def test_a_phone_shows_the_names_while_the_table_scrolls(open_page):
+    page = open_page(write("board.html", wide_board().render("html")))
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.locator(".scroll").evaluate("box => box.scrollLeft = 10000")
+    name = page.locator("td.name").first.bounding_box()
+    assert 0 <= name["x"] < name["x"] + name["width"] < 200
+    assert page.locator(".plot .interval").first.bounding_box()["width"] > 100
+
+
+def test_a_page_of_quoted_rows_links_its_sources_and_claims_no_intervals(open_page):
+    run("leaderboard", "-b", "vqa-cp-v2", "--out", "board.html")
+    page = open_page("board.html")
+    link = page.get_by_role("link", name="chrisc36", exact=True)
+    assert link.get_attribute("href") == "https://github.com/chrisc36/bottom-up-attention-vqa"
+    assert "interval" not in page.inner_text("body").lower()
+    assert page.locator("td b").count() == 0
 
 
 def test_the_page_sorts_and_shows_names_as_text(arguments, open_page):

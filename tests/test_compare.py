@@ -1,0 +1,88 @@
+import pytest
+from helpers import answers_at, as_json, invoke, questions, refusal, run, write
+
+import vqabench
+from vqabench.stats.inference import holm
+
+RECORDS = questions(600)
+
+
+def test_compare_reports_a_verdict_and_adjusts_the_breakdown():
+    files = [
+        write(f"{name}.json", answers_at(RECORDS, level, n))
+        for n, (name, level) in enumerate([("good", 0.7), ("poor", 0.5)])
+    ]
+    result = as_json("compare", *files, "-b", write("bench.json", RECORDS))
+    overall, types = result["overall"], list(result["answer_types"].values())
+    assert overall["difference"] == pytest.approx((overall["wins"] - overall["losses"]) / 6)
+    assert 5 < overall["detectable"] < 10
+    assert [row["p_adjusted"] for row in types] == holm([row["p_value"] for row in types])
+    assert "these two checkpoints is significant" in result["verdict"]
+
+
+def test_seed_spread_can_outweigh_a_gain():
+    for name, levels in {"a": (0.5, 0.7, 0.9), "b": (0.4, 0.6, 0.8)}.items():
+        for seed, level in enumerate(levels):
+            write(f"{name}/{seed}.json", answers_at(RECORDS, level, seed))
+    bench = ("-b", write("bench.json", RECORDS))
+    assert as_json("compare", "a/1.json", "b/1.json", *bench)["overall"]["p_value"] < 0.001
+    assert "the two methods is not significant" in as_json("compare", "a", "b", *bench)["verdict"]
+    assert "given a's seed spread" in run("compare", "a", "b/1.json", *bench).stdout
+
+
+def test_runs_on_different_questions():
+    arguments = (
+        write("a.json", answers_at(RECORDS[:400], 1)),
+        write("b.json", answers_at(RECORDS[100:], 0)),
+        "-b",
+        write("bench.json", RECORDS),
+    )
+    assert "a has 400, b has 500" in refusal("compare", *arguments)
+    assert as_json("compare", *arguments, "--missing", "skip")["overall"]["n"] == 300
+
+
+def test_results_of_different_protocols_are_not_compared():
+    bench = vqabench.load_benchmark(write("bench.json", RECORDS))
+    with pytest.raises(vqabench.VqabenchError, match="different protocols"):
+        vqabench.compare(
+            *(bench.score(answers_at(RECORDS, 1), protocol=p) for p in ("mmf", "exact"))
+        )
+
+
+@pytest.fixture
+def good_and_poor():
+    write("bench.json", RECORDS)
+    write("good.json", answers_at(RECORDS, 0.8))
+    write("poor.json", answers_at(RECORDS, 0.5))
+
+
+@pytest.mark.usefixtures("good_and_poor")
+@pytest.mark.parametrize(
+    ("a", "b", "condition", "status"),
+    [
+        ("good", "poor", "worse", 0),
+        ("good", "good", "worse", 0),
+        ("poor", "good", "worse", 3),
+        ("good", "poor", "not-better", 0),
+        ("good", "good", "not-better", 3),
+        ("poor", "good", "not-better", 3),
+    ],
+)
+def test_fail_if_sets_the_exit_status_and_still_prints_the_table(a, b, condition, status):
+    done = invoke("compare", f"{a}.json", f"{b}.json", "-b", "bench.json", "--fail-if", condition)
+    assert done.exit_code == status
+    assert "95% interval" in done.stdout
+
+
+@pytest.mark.usefixtures("good_and_poor")
+@pytest.mark.parametrize("format_", ["table", "markdown", "latex"])
+def test_the_caption_of_single_runs_speaks_of_checkpoints(format_):
+    text = run("compare", "good.json", "poor.json", "-b", "bench.json", "--format", format_).stdout
+    assert "the tests concern these two checkpoints" in text
+
+
+@pytest.mark.usefixtures("good_and_poor")
+def test_too_few_images_give_no_test_and_no_winner():
+    result = as_json("compare", "good.json", "poor.json", "-b", "bench.json", "--subset", "1,2,3,4")
+    assert (result["overall"]["ci"], result["overall"]["p_value"], result["winner"]) == (None,) * 3
+    assert "too few images" in result["verdict"]
