@@ -1,4 +1,4 @@
-"""The option that a reply chooses."""
+"""The option that a reply chooses, by its letter or by its text."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,10 +8,13 @@ from string import ascii_uppercase
 from vqabench.answers.extraction import marks, markup, prose
 from vqabench.answers.extraction.cut_off import looks_cut_off
 from vqabench.answers.extraction.option_texts import (
-    asserted_option,
+    declines,
     equal_option,
     mentioned_options,
+    option_in_prose,
+    stated_option,
 )
+from vqabench.answers.extraction.yes_no import yes_or_no
 
 
 class _Verdict(Enum):
@@ -22,52 +25,66 @@ class _Verdict(Enum):
 _Reading = int | _Verdict | None
 
 _INDEX_OF_LETTER = {letter: index for index, letter in enumerate(ascii_uppercase)}
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
-_OPENERS = r"""[\s*_"“'`$(\[{<#]{0,8}"""
-_CLOSERS = r"""[*_"”'`$)\]}>]{0,6}"""
+_OPENERS = r"""[\s*_"“'`$(\[{<#（【]{0,8}"""
+_CLOSERS = r"""[*_"”'`$)\]}>）】]{0,6}"""
 _OPTION_WORD = r"(?:(?i:(?:the )?(?:option|choice|letter))[ :*]{1,4}|选项 ?)"
-_LETTER_ALONE = re.compile(rf"{_OPENERS}{_OPTION_WORD}?\(?([A-Za-z])[.:。]?{_CLOSERS}[.。]?")
+
+# "B", "(b)", "**B.**" and "Option B".
+_LETTER_ALONE = re.compile(rf"{_OPENERS}{_OPTION_WORD}?\(?([A-Za-z])[.:。]?{_CLOSERS}[.。!]?")
 _OPENING_LETTER = re.compile(
-    rf"{_OPENERS}(?:(?:most likely|likely|probably|clearly|therefore) )?(?P<named>{_OPTION_WORD})?"
-    r"[*(]{0,3}(?P<letter>[A-Z]|[a-z](?=\)|\.\s|\.?\Z))(?![A-Za-z\d]|['\u2019&+-]\w|\.[A-Za-z]\.)"
+    rf"{_OPENERS}(?:(?:(?:most )?likely|probably|clearly|therefore) )?{_OPTION_WORD}?[*(]{{0,3}}"
+    r"(?P<letter>[A-Z]|[a-z](?=\)|\.\s))(?![A-Za-z\d]|['’&+]\w|-[a-z]|\.[A-Za-z]\.)"
 )
 # What follows a letter that labels an option, as opposed to "A dog" and "I think".
 _AFTER_A_LABEL = re.compile(
-    r"""[.,:;!)\]}>*_"”'`$。、]|[ \t]{0,9}(?:\r?\n|\Z|[-–—(:]|[\u4e00-\u9fff])"""
-    r"| (?:because|since|as|is (?:the )?(?:correct|right|best|answer))\b"
+    r"""[.,:;!)\]}>*_"”'`$。、，．：）】]|[ \t]{0,9}(?:\r?\n|\Z|[-–—(:]|[\u4e00-\u9fff])"""
+    r"| (?:because|since|as|based on)\b"
 )
+# The rest of "A or B", "A, B", "A/B" and "A B C", but not of "B. A dog" or "B, I think".
 _SECOND_LETTER = re.compile(
-    rf"{_CLOSERS}\.? ?(?:,? ?(?:and|or|&|和|或)|[,/、+]|(?= [A-Z](?: [A-Z])*+\.?\Z)) ?{_OPTION_WORD}?"
-    r"[*(]{0,3}([A-Z])(?![\w'\u2019-]| (?!and\b|or\b|are\b)[a-z])"
+    rf"{_CLOSERS}(?:\.?,? ?(?:and|&|和|[,/、，]) ?|\s(?=(?:\(?[A-Z]\)?\s?)++\Z))"
+    rf"{_OPTION_WORD}?[*(]{{0,3}}[A-Z](?![A-Za-z\d'’-]| (?!and\b|or\b|are\b)[a-z])"
 )
-_LATER_ALTERNATIVE = re.compile(
-    rf"\b(?:or|and|maybe|perhaps|possibly|also be) {_OPTION_WORD}?[*(]{{0,3}}([A-Z])(?:[.)*]|\Z)"
+_FIRST_LETTER = re.compile(rf"\b[A-Z]{_CLOSERS}(?:,? and |[,/] ?){_OPTION_WORD}?[*(]{{0,3}}\Z")
+# The end of "A. red or B. blue" and "A (red), B (blue)".
+_LATER_LETTER = re.compile(
+    rf"(?:\b(?:or|and|maybe|perhaps|possibly|also be)|[,;/]) {_OPTION_WORD}?[*(]{{0,3}}"
+    r"([A-Z])(?:[.)*]| \(|\Z)"
 )
-_LETTERED_LINE = re.compile(rf"^[ \t*#>-]{{0,8}}{_OPTION_WORD}?\(?([A-Z])[.):](?![A-Za-z]\.)", re.M)
+_LETTERED_LINE = re.compile(
+    rf"^[ \t*#>-]{{0,8}}{_OPTION_WORD}?\(?([A-Z])[.):](?![A-Za-z]\.)", re.MULTILINE
+)
+_OPENS_WITH_LABEL = re.compile(rf"{_OPENERS}([A-Z])(?:[.):]|\Z)")
+# After this, lettered lines explain a choice that was already made.
+_EXPLANATION = re.compile(r"\b(?:other (?:options|choices|answers)|explanation|here's why)", re.I)
 
-# "B is the correct answer", "Option B best describes it" and "I would go with B".
-_ENDORSED_LETTER = re.compile(
-    rf"\b(?P<before>[A-Z]){_CLOSERS}(?: \([^()\n]{{1,80}}\))? "
-    r"(?:(?:is|seems|would be) (?:the )?(?:only |most )?"
-    r"(?:correct|right\b(?! \w)|best|answer|accurate|appropriate)|best \w)"
-    r"|(?:\b(?:I|[Ww]e)(?: would| will|['\u2019]d|['\u2019]ll)? (?:choose|select|pick|go with|say)"
-    r"|\b(?:corresponds to|matches)(?= option| choice)|选择|选)"
-    rf":? ?{_OPTION_WORD}?[*(]{{0,3}}(?P<after>[A-Z])(?![A-Za-z\d]| (?!because|since|as)[a-z])"
+# "B is the correct answer" and "Option B best describes it"; then "I would go with B".
+_LETTER_IS_RIGHT = re.compile(
+    rf"\b([A-Z]){_CLOSERS}(?: \([^()\n]{{1,80}}\))? (?:best \w|(?:is|are|seems|would be) "
+    r"(?:(?:the )?(?:only |most )?(?:correct|accurate|appropriate)|right\b(?! \w)|my \w"
+    r"|the (?:right|best) (?:answer|option|choice|one|match|fit)|the answer))"
 )
-# A letter in running text: "(B)", "option B", "is B." or "B. its text".
+_LETTER_IS_CHOSEN = re.compile(
+    r"(?:\b(?:I|[Ww]e)(?: would| will|['’]d|['’]ll)? (?:choose|select|pick|go with|say)"
+    r"|\b(?:corresponds to|matches)(?= option| choice)|\b[Oo]nly(?= option)|选择|选(?!项))"
+    rf":? ?{_OPTION_WORD}?[*(]{{0,3}}([A-Z])(?![A-Za-z\d])(?<![^n] [AI](?= [a-z]))"
+)
+# The verdict on one option, in a reply that goes through them all.
+_APPROVAL = re.compile(
+    r"[-–—:(.]\s{0,3}\*{0,2}Correct\b(?! \w)|[✅✓✔]|\b[Tt]his (?:option |statement |choice )?"
+    r"(?:is (?:the )?(?:correct|right answer)|aligns with|matches)\b"
+)
+# A letter in running text: "(B)", "option B", "**B**" or "is B."
 _NAMED_LETTER = re.compile(
-    rf"(?:\((?=[A-Z]\))|\b{_OPTION_WORD}\(?|\*\*(?=[A-Z][.)*])"
-    r"|(?:\b(?:is|be|it's|It's):? |[是为:] ?)(?=[A-Z](?:[.)。]|, |\Z)(?![A-Za-z]\.)))"
+    rf"(?:(?:(?<!\w )|(?<=\bis )|(?<=\bbe ))\((?=[A-Z]\))|(?:\b|(?=选)){_OPTION_WORD}\(?|\*\*(?=[A-Z][.)*])"
+    r"|(?:\b(?:is|be|[Ii]t['’]s|IS):? |[是为] ?|:\** )(?=[A-Z](?:[.)。]|, |\Z)(?![A-Za-z]\.)))"
     r"([A-Z])(?![A-Za-z\d])"
 )
-# A sentence that sets out the task or a general fact chooses nothing.
-_PREAMBLE = re.compile(
-    r"[\W_]{0,9}(?:to \w+|in order to|let(?: us|'s| me)|we (?:need|must|can|will|have)|first\b"
-    r"|step\b|the question|if\b|when\b)",
-    re.IGNORECASE,
-)
-_COMPARISON = re.compile(r",? (?:than|compared (?:to|with)|while|whereas|because|not)\b")
+_BRACKETED_AFTER_A_WORD = re.compile(r"\((?<=\w \()([A-Z])\)")
+_INTRODUCED = re.compile(r"(?:\bis:?|question:)[\s*(]*+\Z")
+_CLOSING_SENTENCES = 3
 
 
 def chosen_option(reply: str, options: Sequence[str]) -> int | None:
@@ -75,10 +92,12 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
 
     Options are lettered from A, and an empty one is absent.
     """
-    if (index := _lettered(reply, options)) is not None:
+    if (index := _lettered(reply.removesuffix("."), options)) is not None:
         return index
     if reply and reply in options:
         return options.index(reply)
+    if (index := _lettered(reply[:1], options)) is not None and reply[1:] == f". {options[index]}":
+        return index
     text = markup.answer_part(reply)
     if text is None:
         return None
@@ -96,7 +115,7 @@ def _lettered(letter: str, options: Sequence[str]) -> int | None:
 
 def _whole_text(text: str, options: Sequence[str]) -> _Reading:
     """A capital is a label even where options are letters; a small letter is first a text."""
-    alone = _LETTER_ALONE.fullmatch(text.translate(_FULL_WIDTH)) if len(text) < 40 else None
+    alone = _LETTER_ALONE.fullmatch(text[:40].translate(_FROM_FULL_WIDTH))
     if alone and (index := _lettered(alone[1], options)) is not None:
         return index
     if (index := equal_option(text, options)) is not None:
@@ -105,143 +124,148 @@ def _whole_text(text: str, options: Sequence[str]) -> _Reading:
 
 
 def _after_label(text: str, options: Sequence[str]) -> _Reading:
+    """What follows "Answer:" or "The correct option is"."""
     for start in marks.label_ends(text):
-        rest = text[start:]
-        sentence = prose.first_sentence(rest)
-        if prose.offers_another(rest, len(sentence)):
+        sentence = prose.first_sentence(text[start:])
+        if prose.offers_another(text, start + len(sentence)):
             return _Verdict.UNREADABLE
-        for reading in (_whole_text(sentence, options), _opening_letter(rest, options)):
-            if reading is not None:
-                return reading
-        if (index := _stated_option(sentence, options)) is not None:
-            return index
-        if len(mentioned_options(sentence, options)) > 1 or prose.REFUSAL.search(sentence):
+        reading = _whole_text(markup.plain_latex(sentence.removesuffix(".")), options)
+        if reading is None:
+            reading = _opening_letter(text[start:], options)
+        if reading is None:
+            reading = stated_option(sentence, options)
+        if reading is not None:
+            return reading
+        if len(mentioned_options(sentence, options)) > 1 or declines(sentence, options):
             return _Verdict.UNREADABLE
     return None
 
 
-def _endorsed_letter(text: str, options: Sequence[str]) -> _Reading:
-    endorsed = set()
-    for match in _ENDORSED_LETTER.finditer(text):
-        group = "before" if match["before"] else "after"
-        if not prose.is_asserted(text, match.start(), match.end()):
-            continue
-        start, end = match.span(group)
-        if _is_one_of_several(text, start, end):
-            return _Verdict.UNREADABLE
-        endorsed.add(_lettered(match[group], options))
-    return _Verdict.UNREADABLE if len(endorsed) > 1 else next(iter(endorsed), None)
-
-
 def _opening_letter(text: str, options: Sequence[str]) -> _Reading:
+    """A letter and then its text or a reason. The letter counts even if the text is another's."""
     match = _OPENING_LETTER.match(text)
     index = _lettered(match["letter"].upper(), options) if match else None
     if match is None or index is None:
         return None
-    line = text[match.end() : match.end() + 2 * prose.NEARBY].partition("\n")[0]
-    if _is_one_of_several(text, match.start("letter"), match.end()):
-        return _Verdict.UNREADABLE
-    its_text = equal_option(line.strip(" .:)*"), options) == index
-    if not its_text and not _AFTER_A_LABEL.match(text, match.end()):
+    line = text[match.end() : match.end() + 2 * prose.NEARBY].partition("\n")[0].strip(" .:)*")
+    if equal_option(line, options) != index:
+        if _is_one_of_several(text, *match.span("letter")):
+            return _Verdict.UNREADABLE
+        if not _AFTER_A_LABEL.match(text, match.end()):
+            return None
+        if _goes_on_to_another(line.replace(options[index], ""), index, options):
+            return _Verdict.UNREADABLE
+    if _lists_options(text, options) or prose.is_rejected(text, match.end()):
         return None
-    if _opens_a_list(text, options) or not prose.is_asserted(text, *match.span("letter")):
-        return None
-    sentence = prose.first_sentence(line.lstrip(".:)* "))
-    others = {_lettered(letter, options) for letter in _LATER_ALTERNATIVE.findall(sentence)}
-    if (
-        not its_text
-        and others - {index, None}
-        and options[index] not in sentence[-len(options[index]) - 1 :]
-    ):
+    if line.startswith(options[index]) and prose.is_rejected(line, len(options[index])):
         return _Verdict.UNREADABLE
-    return index
+    next_line = text.find("\n", match.end())
+    return _Verdict.UNREADABLE if next_line > 0 and prose.offers_another(text, next_line) else index
 
 
-def _opens_a_list(text: str, options: Sequence[str]) -> bool:
-    """Whether the reply goes through the options, as opposed to choosing one and then dismissing
-    the rest under a heading."""
-    letters = [_lettered(line[1], options) for line in _LETTERED_LINE.finditer(text)]
-    if len(set(letters) - {None}) < 2:
+def _goes_on_to_another(line: str, index: int, options: Sequence[str]) -> bool:
+    """A later sentence may explain the other options, but not as a second guess."""
+    claim = line if prose.SECOND_GUESS.search(line) else prose.first_sentence(line)
+    others = {_lettered(letter, options) for letter in _LATER_LETTER.findall(claim)}
+    return bool(others - {index, None})
+
+
+def _lists_options(text: str, options: Sequence[str]) -> bool:
+    """Whether the reply goes through the options, as opposed to choosing one and explaining."""
+    indices = [_lettered(letter, options) for letter in _LETTERED_LINE.findall(text)]
+    if len(set(indices) - {None}) < 2:
         return False
-    return not _DISMISSAL.search(text) and letters.count(letters[0]) == 1
-
-
-_DISMISSAL = re.compile(r"\b(?:other (?:options|choices|answers)|explanation|here's why)", re.I)
+    return indices.count(indices[0]) == 1 and not _EXPLANATION.search(text)
 
 
 def _is_one_of_several(text: str, start: int, end: int) -> bool:
-    second = _SECOND_LETTER.match(text, end)
-    return (
-        (second is not None and second[1] != text[start:end])
-        or prose.offers_another(text, end)
-        or prose.follows_another(text, start)
-    )
+    if _SECOND_LETTER.match(text, end) or _FIRST_LETTER.search(text, max(0, start - 20), start):
+        return True
+    return prose.is_hedged(text, start, end)
 
 
-def _declines(text: str, options: Sequence[str]) -> _Reading:
-    """A reply that ends by declining has chosen nothing, whatever it mentioned on the way."""
-    last = prose.split_sentences(text[-2 * prose.NEARBY :])[-1]
-    if prose.REFUSAL.search(last) and not any(map(prose.REFUSAL.search, options)):
+def _endorsed_letter(text: str, options: Sequence[str]) -> _Reading:
+    matches = [*_LETTER_IS_RIGHT.finditer(text), *_LETTER_IS_CHOSEN.finditer(text)]
+    return _sole_letter(matches, options)
+
+
+def _approved_line(text: str, options: Sequence[str]) -> _Reading:
+    """The one lettered paragraph that calls its option correct."""
+    _, *parts = _LETTERED_LINE.split(text)
+    approved = set()
+    for letter, paragraph in zip(parts[::2], parts[1::2], strict=True):
+        index = _lettered(letter, options)
+        if index is not None and _APPROVAL.search(paragraph.replace(options[index], "", 1)):
+            approved.add(index)
+    return approved.pop() if len(approved) == 1 else None
+
+
+def _sole_letter(matches: list[re.Match[str]], options: Sequence[str]) -> _Reading:
+    """The letter that all the matches name, leaving out those that are denied."""
+    letters = set()
+    for match in matches:
+        text, (start, end) = match.string, match.span(1)
+        if _lettered(match[1], options) is None or not prose.is_asserted(text, start, end):
+            continue
+        letters.add(match[1])
+        if len(letters) > 1 or _is_one_of_several(text, start, end):
+            return _Verdict.UNREADABLE
+    return _lettered(letters.pop(), options) if letters else None
+
+
+def _closing_letter(text: str, options: Sequence[str]) -> _Reading:
+    """A letter in the conclusion, or alone at the end. A refusal there overrides all mentions."""
+    sentences = prose.split_sentences(text[-4 * prose.NEARBY :])
+    if declines(sentences[-1], options):
         return _Verdict.UNREADABLE
+    if alone := _LETTER_ALONE.fullmatch(sentences[-1]):
+        # A list of the options that was cut off also ends in a letter.
+        listed = {label[1] for label in map(_OPENS_WITH_LABEL.match, sentences[:-1]) if label}
+        if listed and alone[1] not in listed:
+            return _Verdict.UNREADABLE
+        is_second = prose.follows_another(text, len(text) - len(sentences[-1]))
+        return None if is_second else _lettered(alone[1], options)
+    for at in reversed(range(len(sentences))[-_CLOSING_SENTENCES:]):
+        if prose.conclusion_in(sentences, at):
+            return _sole_letter(_named_letters(sentences[at], options), options)
     return None
+
+
+def _named_letters(text: str, options: Sequence[str]) -> list[re.Match[str]]:
+    """In "the north pole (N)" the letter is a symbol, unless those words are its option."""
+    matches = [*_NAMED_LETTER.finditer(text), *_LETTERED_LINE.finditer(text)]
+    for symbol in _BRACKETED_AFTER_A_WORD.finditer(text):
+        nearby = text[max(0, symbol.start() - prose.NEARBY) : symbol.end() + prose.NEARBY]
+        if _lettered(symbol[1], options) in mentioned_options(nearby, options):
+            matches.append(symbol)
+    return matches
 
 
 def _only_letter(text: str, options: Sequence[str]) -> _Reading:
-    """The one letter that the reply names, or the one in its last sentence."""
-    last = prose.split_sentences(text[-2 * prose.NEARBY :])[-1]
-    is_cut_off = looks_cut_off(text)
-    for scope in (text, last) if prose.CONCLUSION.match(last) or len(last) < 4 else (text,):
-        matches = [*_NAMED_LETTER.finditer(scope), *_LETTERED_LINE.finditer(scope)]
-        if alone := _LETTER_ALONE.fullmatch(scope.rpartition("\n")[2]):
-            return _lettered(alone[1], options)
-        if len({match[1] for match in matches}) != 1:
-            continue
-        match = matches[0]
-        start, end = match.span(1)
-        if _is_one_of_several(scope, start, end):
-            return _Verdict.UNREADABLE
-        is_introduced = scope[max(0, start - 12) : start].rstrip("\n *(").endswith(("is", "is:"))
-        if prose.is_asserted(scope, start, end) and (is_introduced or not is_cut_off):
-            return _lettered(match[1], options)
-    return None
+    """The one letter that the reply names. If it was cut off, others may have been to come."""
+    matches = _named_letters(text, options)
+    if not matches or _lists_options(text, options):
+        return None
+    start = min(match.start(1) for match in matches)
+    if looks_cut_off(text) and not _INTRODUCED.search(text, max(0, start - 20), start):
+        return None
+    reading = _sole_letter(matches, options)
+    if reading is _Verdict.UNREADABLE:
+        return None  # the letters may only be discussed, before a conclusion in words
+    return None if prose.SECOND_GUESS.search(text, start) else reading
+
+
+def _yes_or_no_option(text: str, options: Sequence[str]) -> _Reading:
+    indices = {word: equal_option(word, options) for word in ("yes", "no")}
+    if None in indices.values():
+        return None
+    answer = yes_or_no(text)
+    return indices[answer] if answer else None
 
 
 def _emphasized_text(text: str, options: Sequence[str]) -> _Reading:
     phrase = marks.emphasized(text)
     return _whole_text(phrase, options) if phrase and not looks_cut_off(text) else None
-
-
-def _option_text(text: str, options: Sequence[str]) -> _Reading:
-    """The option in the reply's conclusion or opening sentence, or else its only option."""
-    sentences = prose.split_sentences(text)
-    is_cut_off = looks_cut_off(text)
-    if is_cut_off:
-        sentences.pop()
-    if not sentences or prose.SECOND_GUESS.search(text):
-        return None
-    if prose.CONCLUSION.match(sentences[-1]) and not is_cut_off:
-        index = _stated_option(sentences[-1], options)
-        if index is not None:
-            return index
-    mentioned = mentioned_options(text, options)
-    if not _PREAMBLE.match(sentences[0]) and (len(mentioned) == 1 or not is_cut_off):
-        index = _stated_option(sentences[0], options)
-        if index is not None and (len(mentioned) == 1 or len(sentences) == 1):
-            return index
-    if len(mentioned) == 1 and not is_cut_off:
-        for sentence in reversed(sentences):
-            if mentioned_options(sentence, options):
-                return _stated_option(sentence, options)
-    return None
-
-
-def _stated_option(sentence: str, options: Sequence[str]) -> int | None:
-    """In "Ohio is farther west than Maine", the option before the comparison."""
-    if prose.REFUSAL.search(sentence) and not any(map(prose.REFUSAL.search, options)):
-        return None
-    if len(mentioned_options(sentence, options)) > 1:
-        sentence = _COMPARISON.split(sentence, maxsplit=1)[0]
-    return asserted_option(sentence, options)
 
 
 # From the most explicit to the least. The first rule that finds something decides.
@@ -250,8 +274,10 @@ _RULES: tuple[Callable[[str, Sequence[str]], _Reading], ...] = (
     _after_label,
     _opening_letter,
     _endorsed_letter,
-    _declines,
+    _closing_letter,
+    _approved_line,
     _only_letter,
+    _yes_or_no_option,
     _emphasized_text,
-    _option_text,
+    option_in_prose,
 )

@@ -7,13 +7,13 @@ from vqabench.answers.extraction.markup import has_unclosed_block
 # Short answers have no final period either, so only longer text can be judged by its ending.
 _FEWEST_CHARACTERS = 80
 _FINISHED = re.compile(
-    r"""(?:(?<!\n\d)[.!?。\uff01\uff1f][\s"”'*_)\]]{0,4}|[>}▷]|```|\}\s?(?:\$\$?|\\[)\]])"""
+    r"""(?:(?<!\n\d)[.!?。！？][\s"”'*_)\]]{0,4}|[>}▷]|```|\}\s?(?:\$\$?|\\[)\]])"""
     r"""|[^\s:*]\*\*(?<!\n\*\*))\Z"""
 )
 # A last line such as "B", "B. its text" or "Answer: red" needs no period.
 _CLOSING_LINE = re.compile(
-    r"(?:\n[*(]{0,3}[A-Z][.)*]{0,3}|(?i:answer|correct option)(?: is)?[*:]{0,3}\s{1,3}[*(]{0,3}"
-    r"(?:[A-Z][.)][^\n]{0,120}|[^\s*:]{1,30})(?<!\bthe)(?<!\ba))\Z"
+    r"(?:\n[*(]{0,3}[A-Z][.)*]{0,3}|(?i:answer|correct option)(?: is|\**:)[*:]{0,3}\s{1,3}[*(]{0,3}"
+    r"(?:[A-Z][.)][^\n]{0,120}|[^\s*:]{1,30})(?<!\bthe)(?<!\ba)(?<!\bis))\Z"
 )
 
 

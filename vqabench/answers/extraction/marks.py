@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from vqabench.answers.extraction import markup, prose
 
 # Every mark holds one of these characters or words.
-_MARK_CHARACTER = re.compile(r"[<*\\{\[◁`_答选]")
+_MARK_CHARACTER = re.compile(r"[<*\\{\[◁`答选]")
 _SHORTEST_LABELLED = len("answer:x")
 _SHORTEST_TAGGED = len("<answer></answer>")
 _LABEL_WORD = re.compile(r"nswer|NSWER|ption|hoice|ssistant|SSISTANT")
@@ -16,11 +16,11 @@ _LABEL = re.compile(
     r"(?:(?:[Aa]nswer|ANSWER)(?<!\w.{6})|[Oo]ption|[Cc]hoice)"
     r"""(?:[ ](?:to|for)[ ](?:the|this|your)[ ](?:question|problem)(?:,?[ ]["“][^"”\n]{1,300}["”],?)?)?"""
     r"[*_]{0,3}"
-    r"(?:[ ]?(?P<colon>[:\uff1a])"
+    r"(?:[ ]?(?P<colon>[:：])"
     r"|[ ](?:is|(?:would|should|must|will)[ ]be|(?:seems|appears)[ ]to[ ]be)\b[*_]{0,3}[ ]?:?"
     r"|(?P<heading>[ ]{0,2}\r?\n))"
-    r"|(?P<chinese>答案(?:应该|应)?(?:[是为][:\uff1a]?|[:\uff1a])|(?:故|因此|所以|应)选[:\uff1a]?"
-    r"|正确的?选项[是为][:\uff1a]?)"
+    r"|(?P<chinese>答案(?:应该|应)?(?:[是为][:：]?|[:：])|(?:故|因此|所以|应)选[:：]?"
+    r"|正确的?选项[是为][:：]?)"
 )
 _LABELS_TRIED = 8
 _QUALIFIER = r"(?:correct|best|right|final|(?:most )?(?:likely|appropriate|accurate|suitable))"
@@ -35,14 +35,12 @@ _NO_ANSWER_FOLLOWS = re.compile(
     r"(?:not|neither|\w{1,9}ly not|as follows|based on|the one|that\b(?! of)|unclear)\b"
 )
 _BEFORE_ANSWER = re.compile(r"(?:\s|[*_]{1,3}(?=\s)|[>-](?= )|\\\[(?=\s))*+")
-_REASON = re.compile(
-    r",? (?:because|since)\b|, (?:as|which|given|based on)\b| \((?:as|i\.e)\b|\uff0c"
-)
+_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|given|based on)\b| \((?:as|i\.e)\b|，")
 _LEADING_ADVERB = re.compile(r"(?:(?:most )?likely|probably|clearly|therefore|simply),? ")
 _QUOTED = re.compile(r"""["“'`]([^"“”`]+?)[.,]?["”'`]""")
 
 _BOLD = re.compile(r"\*\*(?<![\w*]\*\*)\*?(?=[^\s*])([^*\n]{1,200}+)(?<!\s)\*\*\*?(?![A-Za-z\d])")
-_WHOLLY_EMPHASIZED = re.compile(r"(\*{1,3}|_{1,2}|`)(?=[^\s*_])([^*_`\n]++)(?<!\s)\1\.?")
+_WHOLLY_EMPHASIZED = re.compile(r"(\*{1,3}|`)(?=[^\s*])([^*`\n]++)(?<!\s)\1\.?")
 _HEADING_WORD = re.compile(
     r"\b(?:step|analy[sz]|descri|explan|reason|solution|summary|conclusion|answer|note|question)",
     re.IGNORECASE,
@@ -80,7 +78,8 @@ def label_ends(text: str) -> Iterator[int]:
     for label in reversed(deque(_LABEL.finditer(text), maxlen=_LABELS_TRIED)):
         gap = _BEFORE_ANSWER.match(text, label.end())
         start = gap.end() if gap else label.end()
-        if start < len(text) and _is_label(label) and not _NO_ANSWER_FOLLOWS.match(text, start):
+        is_evasion = not label["colon"] and _NO_ANSWER_FOLLOWS.match(text, start)
+        if start < len(text) and not is_evasion and _is_label(label):
             yield start
 
 
@@ -132,7 +131,7 @@ def _is_label(label: re.Match[str]) -> bool:
 def _labelled_answer(text: str, start: int) -> str | None:
     sentence = prose.first_sentence(text[start:])
     end = start + len(sentence)
-    if prose.offers_another(text, end):
+    if prose.offers_another(text, end) or ", or " in sentence:
         return None
     if reason := _REASON.search(sentence, 1):
         sentence = sentence[: reason.start()]

@@ -4,7 +4,7 @@ import json
 import re
 from collections import deque
 
-from vqabench.answers.extraction.prose import offers_another, follows_another
+from vqabench.answers.extraction.prose import follows_another, offers_another
 
 # Where the model's turn starts, in a reply that was decoded together with its prompt.
 _TURN_START = re.compile(
@@ -13,7 +13,7 @@ _TURN_START = re.compile(
     r"|ASSISTANT:|\nAssistant:|\nassistant\n"
 )
 _END_TOKEN = re.compile(
-    r"<(?:/s|eos|EOS|end_of_turn|end_of_utterance|\uff5cend▁of▁sentence\uff5c"
+    r"<(?:/s|eos|EOS|end_of_turn|end_of_utterance|｜end▁of▁sentence｜"
     r"|\|(?:im_end|end|eos|eot|eot_id|eom_id|endoftext|end_of_text|endofchunk|return|user"
     r"|end_of_sentence|END_OF_TURN_TOKEN)\|)>"
 )

@@ -8,21 +8,33 @@ NEARBY = 200
 # A period after an initial or a title ends no sentence.
 _SENTENCE_END = re.compile(
     r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs|Co)\.)(?<!\bMrs\.)"
-    r"""["”'*)]{0,3}(?= {1,9}["“*(]{0,3}[A-Z])|[\n。\uff01\uff1f]"""
+    r"""["”'*)]{0,3}(?= {1,9}["“*(]{0,3}[A-Z])|[\n。！？]"""
 )
-_CLAUSE_END = re.compile(r"(?s:.*)(?:[.!?,;:]\s|[\n。\uff0c]|\b(?:so|but|therefore|thus)\s)")
+_CLAUSE_END = re.compile(
+    r"(?s:.*)(?:[.!?,;:]\s|[\n。，]|\b(?:so|but(?<!thing but)(?<!all but)|therefore|thus)\s)"
+)
 
 NEGATION = re.compile(
-    r"\b(?:not|no|never|neither|nor|none|cannot|except|excluding|unlike|unlikely|hardly|doubt"
-    r"|incorrect|wrong|false that|untrue|rules? out|ruled out|eliminat\w+|rather than|instead of"
-    r"|other than|(?:anything|everything|all) but|far from)\b|n['\u2019]t\b|不是|并非|不对|错误",
+    r"\b(?:not|no(?! doubt)|never|neither|nor|none|cannot|except|excluding|unlike|unlikely|hardly"
+    r"|doubt(?<!no doubt)(?<!out doubt)(?<! a doubt)|incorrect|wrong|mistaken?|false (?:that|to)"
+    r"|untrue|deny|reject|lacks|(?:rules?|ruled) out|eliminat\w+|(?:rather|other) than|instead of"
+    r"|(?:anything|everything|all) but|(?:far|different|apart) from)\b|n['’]t\b|不是|并非|不对|错误",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\b(?:if|whether|unless|suppose|assuming)\b", re.IGNORECASE)
+# In "the one that is not a mammal is B", the negation is part of the question.
+_NEGATED_RELATIVE = re.compile(
+    r"\b(?:that|which|who) (?:(?:is|are|was|does|do|did|has|can|would) ?(?:not|n['’]t)|has no)\b"
+    r".*? (?:is|are|would be)\b",
+    re.IGNORECASE,
+)
+# A condition governs what is near it, or all of a clause that it opens.
+_CONDITION = re.compile(
+    r"\A\W*+(?:if|suppose|assuming)\b|\b(?:if|whether|unless)\b.{0,40}\Z", re.IGNORECASE
+)
 _REJECTED_AFTER = re.compile(
     r"""[\s*_"”')\].,:]{0,6}(?:(?:but|which|that|this|it|option|answer) ){0,3}"""
     r"(?:(?:is|are|was|would be|seems) )?"
-    r"(?:incorrect|wrong|ruled out|(?:not|isn't|cannot be|can't be) (?:the |a )?"
+    r"(?:incorrect|wrong|false\b|ruled out|(?:not|isn't|cannot be|can't be) (?:the |a )?"
     r"(?:correct|right|answer|best|true|it\b))",
     re.IGNORECASE,
 )
@@ -39,7 +51,7 @@ _ANOTHER_AFTER = re.compile(
 )
 _ANOTHER_BEFORE = re.compile(rf"""(?:\bor|\b{_GUESS}|或者?|[>}}*] ?/)[\s*_$"“'\\(\[,]{{0,9}}\Z""")
 SECOND_GUESS = re.compile(
-    rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, wait\b)"
+    rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, |{_COULD_BE}\b)"
     r"|\b(?:could|might|may) (?:also|equally|just as well) be\b"
     r"|\b(?:but|though|although|however,) (?:it|they) (?:could|might|may) be\b"
     r"|\banother (?:possib|answer|option|guess)|\bis also (?:possible|correct|plausible)",
@@ -47,12 +59,12 @@ SECOND_GUESS = re.compile(
 )
 
 REFUSAL = re.compile(
-    r"\b(?:cannot|can not|can['\u2019]t|unable to|not able to|(?:not |im)possible to(?<!\bis possible to)"
+    r"\b(?:cannot|can not|can['’]t|unable to|not able to|(?:not |im)possible to(?<!\bis possible to)"
     r"|no way (?:to|of)|hard to|difficult to) (?:be |\w{1,12}ly ){0,2}"
     r"(?:determin|tell|say|answer|identif|confirm|know|provid|verif|help|assist|read)"
     r"|\b(?:not enough|insufficient|no) (?:information|context)\b"
-    r"|\bI(?: am|['\u2019]m) (?:not sure|unsure|not certain)|\bI (?:do not|don['\u2019]t) know"
-    r"|\bI have no idea|\bit(?: is|['\u2019]s) (?:unclear|not clear)"
+    r"|\bI(?: am|['’]m) (?:not sure|unsure|not certain)|\bI (?:do not|don['’]t) know"
+    r"|\bI have no idea|\bit(?: is|['’]s) (?:unclear|not clear)"
     r"|\bnone of (?:the|these) (?:\w{1,12} )?(?:options|choices|answers|above)|无法",
     re.IGNORECASE,
 )
@@ -62,6 +74,16 @@ CONCLUSION = re.compile(
     r"|this means|因此|所以|综上)",
     re.IGNORECASE,
 )
+# The grounds before a conclusion, as in "Since it is cold and it has fur, the fox ...".
+_GROUNDS = re.compile(
+    r".{0,400}\b(?:conclude|it (?:indicates|follows)) that "
+    r"|(?:since|because|given|based on|comparing|considering)\b[^,]*+, (?:(?:and|but)\b[^,]*+, )*+",
+    re.IGNORECASE,
+)
+_CONCLUSION_HEADING = re.compile(
+    r"[\W_]{0,9}(?:step \d{1,2}: )?conclusion[\W_]{0,9}", re.IGNORECASE
+)
+_EMPTY_LABEL = re.compile(r"[*#\s]{0,9}(?:(?:Correct|Final) )?Answer[*:]{0,9}")
 
 
 def first_sentence(text: str) -> str:
@@ -75,6 +97,21 @@ def split_sentences(text: str) -> list[str]:
     return list(filter(None, map(str.strip, pieces)))
 
 
+def conclusion_in(sentences: list[str], index: int) -> str | None:
+    """What the sentence at this index concludes, without its grounds, if it is a conclusion."""
+    sentence = sentences[index]
+    if grounds := _GROUNDS.match(sentence):
+        return sentence[grounds.end() :]
+    is_under_heading = index > 0 and _CONCLUSION_HEADING.fullmatch(sentences[index - 1])
+    is_last_word = index == len(sentences) - 2 and stops_at_label(sentences)
+    return sentence if is_under_heading or is_last_word or CONCLUSION.match(sentence) else None
+
+
+def stops_at_label(sentences: list[str]) -> bool:
+    """Whether the reply was cut off at "Answer:", and so with its reasoning done."""
+    return _EMPTY_LABEL.fullmatch(sentences[-1]) is not None
+
+
 def clause_before(text: str, position: int) -> str:
     before = text[max(0, position - NEARBY) : position]
     end = _CLAUSE_END.match(before)
@@ -83,10 +120,18 @@ def clause_before(text: str, position: int) -> str:
 
 def is_asserted(text: str, start: int, end: int) -> bool:
     """Whether the words at this span are stated, and not denied, supposed or rejected."""
-    before = clause_before(text, start)
-    return not (
-        NEGATION.search(before) or _CONDITION.search(before) or _REJECTED_AFTER.match(text, end)
-    )
+    before = _NEGATED_RELATIVE.sub("", clause_before(text, start))
+    return not (NEGATION.search(before) or _CONDITION.search(before) or is_rejected(text, end))
+
+
+def is_rejected(text: str, end: int) -> bool:
+    """Whether what ends here goes on with "is incorrect", "That is wrong" or the like."""
+    return _REJECTED_AFTER.match(text, end) is not None
+
+
+def is_hedged(text: str, start: int, end: int) -> bool:
+    """Whether the words at this span are offered as one of several answers."""
+    return follows_another(text, start) or offers_another(text, end)
 
 
 def offers_another(text: str, end: int) -> bool:

@@ -1,4 +1,4 @@
-"""The closed classes of English words that tell a sentence's answer from its frame."""
+"""The English words that tell a sentence's answer from its frame."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -13,14 +13,15 @@ AUXILIARIES = _words(
 LINKING_VERBS = AUXILIARIES | _words(
     """appear appears seem seems look looks say says read reads show shows depict depicts display
     displays feature features contain contains indicate indicates called named titled labeled
-    known made see think believe belongs costs states spells"""
+    known made see think believe belongs costs spells mentions represents suggests"""
 )
 PREPOSITIONS = _words(
     """of in on at to for from with by as like near behind under underneath beneath below above
     over beside between inside outside into onto around along across against through next atop"""
 )
-DETERMINERS = _words(
-    """a an the this that these those some its his her their it he she they them there here i we
+ARTICLES = _words("a an the")
+DETERMINERS = ARTICLES | _words(
+    """this that these those some its his her their it he she they them there here i we
     you which who what"""
 )
 # Words about the picture or the speaker's confidence.
@@ -30,9 +31,15 @@ FILLERS = _words(
     predominantly primarily mainly mostly total also answer"""
 )
 # Nouns that only frame an answer, as in "a piece of furniture" and "on the left side".
-FRAME_NOUNS = _words("piece pieces kind type sort item side part color colour colored shape one")
+FRAME_NOUNS = _words("piece pieces kind type sort item side part color colour colored shape")
 
-FRAME = LINKING_VERBS | PREPOSITIONS | DETERMINERS | FILLERS | FRAME_NOUNS | {",", "and", "&"}
+JOINERS = _words(", and &")
+
+FRAME = LINKING_VERBS | PREPOSITIONS | DETERMINERS | FILLERS | FRAME_NOUNS | JOINERS
+
+# Before "of", these lead to the answer: "in front of a car", "a bottle of wine".
+PLACES = _words("front top back middle left right")
+CONTAINERS = _words("bottle glass cup box bag jar pack package bowl plate slice pair group")
 
 COLOURS = _words(
     """red orange yellow green blue purple violet pink brown black white gray grey beige tan cream

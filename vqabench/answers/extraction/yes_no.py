@@ -11,17 +11,20 @@ _WHOLE_ANSWERS = {
 }
 _FIRST_WORD = re.compile(
     r"[\W_]{0,12}(?:[A-D][.):] )?(yes|no)(?![a-z\d]|-[a-z])"
-    r"|[\W_]{0,12}(是的?|否|不是?|没有|对|有)[,.!。\uff0c\uff01]",
+    r"|[\W_]{0,12}(是的?|否|不是?|没有|对|有)[,.!。，！]",
     re.IGNORECASE,
 )
 _BOTH = re.compile(
-    r"""\b(?:yes[\W_]{1,6}(?:(?:or|and|nor|maybe)[\W_]{1,4}){0,2}no(?! \w)"""
-    r"""|no[\W_]{1,6}(?:(?:or|and|nor|maybe)[\W_]{1,4}){0,2}yes|yes (?:or|and) no)\b""",
+    r"""\b(?:yes[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not)[\W_]{1,4}){0,2}no(?! (?!or\b)\w)"""
+    r"""|no[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not)[\W_]{1,4}){0,2}yes|yes (?:or|and) no)\b""",
     re.IGNORECASE,
 )
 _EITHER_WORD = re.compile(r"\b(?:yes|no)\b(?!-\w)", re.IGNORECASE)
 # Here the word is an answer by itself, unlike the "no" of "no dogs".
 _STANDING_ALONE = re.compile(r"\b(?:yes\b|no\b(?![ -]\w|\. ?\d))", re.IGNORECASE)
+# "No, that is not correct" answers no, but "No is not correct" doesn't.
+_IS_NOT_THE_ANSWER = re.compile(r"""["”'*]{0,3} (?:is|would be) (?:not|wrong|incorrect)\b""")
+_TAKEN_BACK = re.compile(r"\s{0,3}(?:(?:But|No,) t|T)hat(?: is|['’]s) (?:wrong|false|not true)\b")
 _IDIOM = re.compile(r"no (?:doubt|matter|wonder|less|more than|fewer|idea|clue)\b", re.IGNORECASE)
 
 
@@ -51,6 +54,11 @@ def _unless_hedged(word: re.Match[str]) -> str | None:
         return None
     if word[1] and _IDIOM.match(text, word.start(1)):
         return None
+    sentence_end = word.start() + len(prose.first_sentence(nearby))
+    if _IS_NOT_THE_ANSWER.match(text, word.end()) or (
+        sentence_end > word.end() + 1 and _TAKEN_BACK.match(text, sentence_end)
+    ):
+        return None
     has_other = any(other.lower() != answer for other in _STANDING_ALONE.findall(nearby))
     if has_other and (prose.offers_another(text, word.end()) or prose.SECOND_GUESS.search(nearby)):
         return None
@@ -65,6 +73,7 @@ def _only_one(text: str) -> str | None:
         ]
     if len({word[0].lower() for word in words}) != 1:
         return None
-    if _BOTH.search(text) or not prose.is_asserted(text, *words[-1].span()):
+    start, end = words[-1].span()
+    if _BOTH.search(text) or prose.is_hedged(text, start, end):
         return None
-    return words[-1][0].lower()
+    return words[-1][0].lower() if prose.is_asserted(text, start, end) else None
