@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,13 @@ class _Table:
         with self.reporting_damage(), self.open() as opened:
             self.metadata, self.schema = opened.metadata, opened.schema_arrow
             self.size = file.stat().st_size if isinstance(file, Path) else len(file)
-            self.groups = list(map(opened.metadata.row_group, range(opened.num_row_groups)))
-            self.group_starts = np.cumsum([0, *(group.num_rows for group in self.groups)])
+            groups = list(map(opened.metadata.row_group, range(opened.num_row_groups)))
+            self.group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
+            if self.group_starts[-1] != self.metadata.num_rows or self.metadata.num_rows < 0:
+                raise ValueError("its counts of rows do not add up")
+        # The whole file may be of any size, since only the columns that are read count.
+        limit = max(limits.FILE_BYTES, self.size * limits.PACKING_RATIO)
+        refuse_past(source, sum(group.total_byte_size for group in groups), limit)
 
     def reporting_damage(self) -> AbstractContextManager[None]:
         damage = (pyarrow.ArrowException, ValueError, LookupError, OverflowError)
@@ -87,12 +93,6 @@ class _Table:
         return ParquetFile(
             file, metadata=self.metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False
         )
-
-    def stored_bytes(self, path: str) -> int:
-        """The size of a column and all that is nested in it, before compression."""
-        chunks = (group.column(n) for group in self.groups for n in range(group.num_columns))
-        own = (chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(f"{path}."))
-        return sum(chunk.total_uncompressed_size for chunk in own)
 
 
 class _Cursor(threading.local):
@@ -121,7 +121,6 @@ class _Column(ColumnSource):
             batches = []
             size = 0
             with self._table.reporting_damage():
-                refuse_past(source, self._table.stored_bytes(".".join(self._path)), limit)
                 for array in self._batches(_BATCH_ROWS):
                     size += array.get_total_buffer_size()
                     refuse_past(source, size, limit)
@@ -133,10 +132,10 @@ class _Column(ColumnSource):
         return self._cells
 
     def cells_at(self, rows: Ints) -> Cells:
-        if not self._is_heavy():
-            return unpacked(taken(self.read(), rows))
         with self._table.reporting_damage():
-            return [self._cell(row) for row in rows.tolist()]
+            if self._cells is None and self._is_heavy:
+                return [self._cell(row) for row in rows.tolist()]
+        return unpacked(taken(self.read(), rows))
 
     def sample_at(self, rows: Ints) -> Cells:
         if not self.is_binary():
@@ -156,13 +155,13 @@ class _Column(ColumnSource):
             return {f.name: _Column(self._table, [*self._path, f.name], f) for f in self._type}
         return {} if self.is_binary() else super().fields()
 
+    @cached_property
     def _is_heavy(self) -> bool:
-        if self._cells is not None:
-            return False
-        if self.is_binary() or _cursor.column is self:
+        """Pictures may also be text, in base64."""
+        if self.is_binary():
             return True
-        stored = self._table.stored_bytes(".".join(self._path))
-        return bool(stored > _HEAVY_CELL_BYTES * self._table.metadata.num_rows)
+        first = next(self._batches(_PICTURES_PER_BATCH), None)
+        return first is not None and first.get_total_buffer_size() > _HEAVY_CELL_BYTES * len(first)
 
     def _cell(self, row: int) -> Any:
         if _cursor.column is not self or not _cursor.first_row <= row < _cursor.group_end:
