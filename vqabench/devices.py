@@ -8,6 +8,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib import import_module
 
 import torch
@@ -101,12 +102,12 @@ def _leave_world() -> None:
         distributed.destroy_process_group()
 
 
-def join_world(device: str | None) -> World:
+def join_world(device: str | None, timeout: timedelta | None = None) -> World:
     chosen = choose_device(device)
     if not under_torchrun():
         return World(chosen)
     if not distributed.is_initialized():
         import_module("torch.distributed.nn")  # imported later, its defaults would hold the group
-        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=timeout)
         atexit.register(_leave_world)
     return World(chosen, distributed.get_rank(), distributed.get_world_size())

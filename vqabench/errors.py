@@ -33,6 +33,10 @@ class UsageError(VqabenchError):
     """An argument has no meaning here."""
 
 
+class ModelError(VqabenchError):
+    """A model or its server could not answer."""
+
+
 def shorten(value: object, width: int = 60) -> str:
     """A user's value, quoted and cut to fit a message."""
     text = repr(value)

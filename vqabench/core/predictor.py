@@ -31,6 +31,9 @@ class Reply:
 class Predictor(ABC):
     """Subclass this, and name the class as `module:Class` wherever a model is wanted."""
 
+    # Whether equal `settings()` mean equal answers, so that a finished run need not be repeated.
+    is_fixed_by_settings = False
+
     @abstractmethod
     def predict(self, benchmark: Benchmark, rows: Ints) -> Iterable[Record]:
         """A record for each item at `rows`, in any order. An item left out counts as missing."""

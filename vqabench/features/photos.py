@@ -1,5 +1,6 @@
 """Pictures on disk."""
 
+from io import BytesIO
 from pathlib import Path
 
 from PIL import Image, ImageOps
@@ -22,10 +23,11 @@ def photos_in(folder: Path) -> dict[str, Path]:
     return photos
 
 
-def open_photo(path: Path) -> Image.Image:
-    """Upright and in RGB, with white behind any transparency."""
+def open_photo(path: Path, content: bytes | None = None) -> Image.Image:
+    """Upright and in RGB, with white behind any transparency. `content` stands in for the file."""
+    source = path if content is None else BytesIO(content)
     damage = (ValueError, SyntaxError, Image.DecompressionBombError)
-    with reporting_read_errors(path, *damage), Image.open(path) as stored:
+    with reporting_read_errors(path, *damage), Image.open(source) as stored:
         photo = ImageOps.exif_transpose(stored)
         if photo.mode.startswith("I;16"):  # converting would clip it to white
             photo = photo.convert("I").point(lambda level: level / 257).convert("L")
