@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vqabench.training.layers import Product, last_real
-from vqabench.training.model import Batch, Classifier, RegionForm, Sizes
+from vqabench.training.model import Batch, Classifier, Reading, RegionForm, Sizes
 from vqabench.training.recipes import (
     COMPACT,
     COMPACT_SETTINGS,
@@ -44,7 +44,9 @@ class DeeperLstm(Classifier):
             ),
             LstmSettings(),
         ),
-        COMPACT: Recipe(compact_training(), LstmSettings(**COMPACT_SETTINGS, lstm_width=128)),
+        COMPACT: Recipe(
+            compact_training(), LstmSettings(**COMPACT_SETTINGS | {"dropout": 0.3}, lstm_width=128)
+        ),
         SMALL: Recipe(
             quick_training(epochs=10),
             LstmSettings(width=256, word_width=64, lstm_width=64, dropout=0.1),
@@ -68,16 +70,26 @@ class DeeperLstm(Classifier):
         joined = settings.sees_image and settings.fusion == "concatenation"
         self.output = nn.Linear(width * (1 + joined), len(sizes.vocabulary.answers))
 
-    def logits(self, batch: Batch) -> Tensor:
+    @property
+    def question_width(self) -> int:
+        return self.of_question.out_features
+
+    @property
+    def joint_width(self) -> int:
+        return self.output.in_features
+
+    def read(self, batch: Batch) -> Reading:
         states, finals = self.drop(self.words(batch["question"])).tanh(), []
         mask = batch["question"] != PAD
         for depth, layer in enumerate((self.lower, self.upper)):
             states, cell = layer.with_last_cell(self.drop(states) if depth else states, mask)
             finals += [cell, last_real(states, mask)]
-        fused = self.of_question(self.drop(torch.cat(finals, dim=1))).tanh()
+        fused = question = self.of_question(self.drop(torch.cat(finals, dim=1))).tanh()
         if self.settings.sees_image:
             image = self.of_image(self.drop(batch.regions()[:, 0])).tanh()
             is_product = self.settings.fusion == "product"
             fused = self.product(fused, image) if is_product else torch.cat([fused, image], dim=1)
-        logits: Tensor = self.output(self.drop(fused))
-        return logits
+        return Reading(self.output(self.drop(fused)), question, fused)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.read(batch).logits

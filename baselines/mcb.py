@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vqabench.training.layers import Dropout, masked_softmax, signed_root
-from vqabench.training.model import Batch, Classifier, RegionForm, Sizes
+from vqabench.training.model import Batch, Classifier, Reading, RegionForm, Sizes
 from vqabench.training.recipes import (
     COMPACT,
     COMPACT_SETTINGS,
@@ -63,13 +63,18 @@ class CompactBilinear(nn.Module):
 
 
 class Mcb(Classifier):
+    settings: McbSettings
     recipes: ClassVar = {
         "published": Recipe(
             Training(batch=64, learning_rate=7e-4, cpu_bfloat16=True), McbSettings()
         ),
         COMPACT: Recipe(
             compact_training(),
-            McbSettings(**COMPACT_SETTINGS | {"width": 128}, pooled_width=1024, attention_width=64),
+            McbSettings(
+                **COMPACT_SETTINGS | {"width": 128, "dropout": 0.3},
+                pooled_width=1024,
+                attention_width=64,
+            ),
         ),
         SMALL: Recipe(
             quick_training(epochs=10, learning_rate=6e-3),
@@ -114,7 +119,15 @@ class Mcb(Classifier):
             both = settings.glimpses * sizes.feature_width + question
             self.shortcut = nn.Linear(both, len(sizes.vocabulary.answers), bias=False)
 
-    def logits(self, batch: Batch) -> Tensor:
+    @property
+    def question_width(self) -> int:
+        return 2 * self.settings.width
+
+    @property
+    def joint_width(self) -> int:
+        return self.output.in_features
+
+    def read(self, batch: Batch) -> Reading:
         tokens, regions = batch["question"], batch.regions()
         words = torch.cat([self.learned_words(tokens).tanh(), self.words(tokens)], dim=-1)
         question = self.drop(torch.cat(self.encoder(words, tokens != PAD), dim=1))
@@ -122,7 +135,10 @@ class Mcb(Classifier):
         weights = masked_softmax(self.maps(pooled).mT, batch["mask"][:, None])
         glimpses = (weights.to(regions.dtype) @ regions).flatten(1)
         pooled = self.drop_pooled(signed_root(self.pool_glimpses(glimpses, question)))
-        logits: Tensor = self.output(pooled)
+        logits = self.output(pooled)
         if self.settings.shortcuts:
             logits = logits + self.shortcut(torch.cat([self.drop(glimpses), question], dim=1))
-        return logits
+        return Reading(logits, question, pooled)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.read(batch).logits

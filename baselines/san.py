@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from vqabench.training.layers import masked_softmax, weighted_sum
-from vqabench.training.model import Batch, Classifier, Sizes
+from vqabench.training.model import Batch, Classifier, Reading, Sizes
 from vqabench.training.recipes import (
     COMPACT,
     COMPACT_SETTINGS,
@@ -72,10 +72,16 @@ class StackedAttention(Classifier):
         )
         self.output = nn.Linear(width, len(sizes.vocabulary.answers))
 
-    def logits(self, batch: Batch) -> Tensor:
-        [query] = self.encoder(self.words(batch["question"]), batch["question"] != PAD)
-        regions = batch.regions(self.project)
+    @property
+    def question_width(self) -> int:
+        return self.output.in_features
+
+    def read(self, batch: Batch) -> Reading:
+        [question] = self.encoder(self.words(batch["question"]), batch["question"] != PAD)
+        query, regions = question, batch.regions(self.project)
         for hop in self.hops:
             query = hop(query, regions, batch["mask"])
-        logits: Tensor = self.output(self.drop(query))
-        return logits
+        return Reading(self.output(self.drop(query)), question, query)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.read(batch).logits

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
 from vqabench.training.layers import Dropout, Product, masked_softmax, weighted_sum
-from vqabench.training.model import Batch, Classifier, Sizes, sigmoid_cross_entropy
+from vqabench.training.model import Batch, Classifier, Reading, Sizes, sigmoid_cross_entropy
 from vqabench.training.recipes import (
     COMPACT,
     COMPACT_SETTINGS,
@@ -48,6 +48,7 @@ def fully_connected(inputs: int, outputs: int) -> nn.Module:
 
 
 class UpDn(Classifier):
+    settings: UpDnSettings
     recipes: ClassVar = {
         "published": Recipe(
             Training(
@@ -82,18 +83,19 @@ class UpDn(Classifier):
         nn.init.constant_(output.bias, -4)  # nearly every answer is wrong
         self.output = nn.Sequential(fully_connected(width, 2 * width), self.drop, output)
 
-    def encode_question(self, batch: Batch) -> Tensor:
-        question: Tensor = self.encoder(self.words(batch["question"]), batch["question"] != PAD)[0]
-        return question
+    @property
+    def question_width(self) -> int:
+        return self.settings.width
 
-    def answer(self, question: Tensor, batch: Batch) -> Tensor:
+    def read(self, batch: Batch) -> Reading:
+        [question] = self.encoder(self.words(batch["question"]), batch["question"] != PAD)
         scores = self.score(batch.regions(self.key) * self.query(question)[:, None])[..., 0]
         image = weighted_sum(masked_softmax(scores, batch["mask"]), batch.regions())
-        logits: Tensor = self.output(self.product(self.of_question(question), self.of_image(image)))
-        return logits
+        joint = self.product(self.of_question(question), self.of_image(image))
+        return Reading(self.output(joint), question, joint)
 
     def logits(self, batch: Batch) -> Tensor:
-        return self.answer(self.encode_question(batch), batch)
+        return self.read(batch).logits
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.float().sigmoid() if self.settings.sigmoid else super().probabilities(logits)

@@ -55,7 +55,8 @@ RECIPES = {
         Training(epochs=100, held_out=1 / 3, cpu_bfloat16=True), Seq2SeqSettings(output_bias=False)
     ),
     COMPACT: Recipe(
-        compact_training(), Seq2SeqSettings(**COMPACT_SETTINGS, mutan_widths=(128, 192))
+        compact_training(),
+        Seq2SeqSettings(**COMPACT_SETTINGS | {"dropout": 0.3}, mutan_widths=(128, 192)),
     ),
     SMALL: Recipe(
         quick_training(),

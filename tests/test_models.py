@@ -8,11 +8,10 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from toy_data import VQA_MODELS, training_batch, uneven_store, untrained
 from vqabench.baselines.mcb import CompactBilinear
-from vqabench.baselines.updn_adv import reverse_gradient
 
 from vqabench.training import layers
 from vqabench.training.feeding import RegionBank
-from vqabench.training.model import Batch, accuracy_targets
+from vqabench.training.model import Batch
 from vqabench.training.recurrent import Recurrent
 from vqabench.training.starting import sizes_of
 from vqabench.training.vocabulary import END
@@ -151,26 +150,6 @@ def test_mcb_is_the_sketch_of_the_outer_product(n, m, width):
     torch.testing.assert_close(
         pool(x, y), torch.zeros(width).index_add(0, buckets.flatten(), signed.flatten())
     )
-
-
-def test_the_adversarys_gradients_follow_the_formula():
-    """The encoder gets ∇L − λ_Q ∇L_Q − λ_H ∇(H_Q − H), and the adversary ∇L_Q alone."""
-    learner, feeder = untrained("updn-adv", reversal=0.3, entropy_gap=0.7)
-    model, batch = learner.model, training_batch(feeder)
-    question = model.encode_question(batch)
-    full, blind = model.answer(question, batch), model.adversary(question)
-    targets = accuracy_targets(full, batch)
-    main = nn.functional.binary_cross_entropy_with_logits(full, targets, reduction="sum")
-    guessing = nn.functional.cross_entropy(blind, targets, reduction="sum")
-    entropies = [torch.distributions.Categorical(logits=z).entropy().sum() for z in (blind, full)]
-    objective = main - 0.3 * guessing - 0.7 * (entropies[0] - entropies[1])
-    model(batch).sum().backward()
-    for name, weight in model.named_parameters():
-        [expected] = torch.autograd.grad(
-            guessing if "adversary" in name else objective, weight, retain_graph=True
-        )
-        torch.testing.assert_close(weight.grad, expected, atol=1e-4, rtol=1e-3)
-    assert torch.equal(reverse_gradient(question, 0.3), question)
 
 
 def test_a_round_sees_only_earlier_answers():

@@ -24,7 +24,8 @@ VQA_MODELS = [
     "image-only",
     "question-only",
 ]
-VQA_MODELS += ["dlstm-q", "dlstm-qi", "san", "mcb", "updn", "updn-adv", "vl-bert"]
+VQA_MODELS += ["dlstm-q", "dlstm-qi", "san", "mcb", "updn", "updn-adv", "rubi", "lmh", "gvqa"]
+VQA_MODELS += ["vl-bert"]
 records = cache(vqa_records)
 
 
@@ -60,17 +61,22 @@ def write_job(folder, train=330):
     }
 
 
-def untrained(name, benchmark="shapes-val", device="cpu", **settings):
+def untrained(name, benchmark="shapes-val", device="cpu", recipe="small", **settings):
     """A learner with fresh weights and no dropout, and its feeder."""
     bench = vqabench.load_benchmark(benchmark)
     kind = entry_of(name).load(name, bench.annotations.task)
-    recipe = kind.recipes["small"].changed({**entry_of(name).preset, "dropout": 0, **settings})
+    recipe = kind.recipes[recipe].changed({**entry_of(name).preset, "dropout": 0, **settings})
     rows, store = np.arange(len(bench)), uneven_store()
     vocabulary = kind.examples.build_vocabulary(bench, rows, recipe.model, None)
     torch.manual_seed(0)
     model = kind.build(recipe.model, sizes_of(vocabulary, store)).to(device)
     learner = Learner(model, recipe, vocabulary, World(torch.device(device)))
-    return learner, learner.feeder(Split.of(bench, rows >= 0, store, "error"), store)
+    split = Split.of(bench, rows >= 0, store, "error")
+    if model.whitening:
+        model.whitening.fit(store, split.images)
+    feeder = learner.feeder(split, store)
+    model.start_training(feeder.examples, rows)
+    return learner, feeder
 
 
 def training_batch(feeder, units=range(0, 200, 5)):

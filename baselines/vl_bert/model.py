@@ -11,11 +11,12 @@ from transformers import BertConfig, BertModel
 
 from vqabench.errors import UsageError
 from vqabench.hub import load_pretrained
-from vqabench.training.layers import RealPositions
+from vqabench.training.layers import RealPositions, mean_of_real
 from vqabench.training.model import (
     Batch,
     Classifier,
     Model,
+    Reading,
     RegionForm,
     Sizes,
     cross_entropy,
@@ -195,14 +196,26 @@ class ForVqa(VlBert, Classifier):
         self.answer = self.head(len(sizes.vocabulary.answers))
         nn.init.constant_(self.answer[-1].get_parameter("bias"), -4)  # nearly every answer is wrong
 
-    def logits(self, batch: Batch) -> Tensor:
-        at_mask = (batch["tokens"] != PAD).sum(dim=1) - 2
-        items = torch.arange(len(at_mask), device=at_mask.device)
-        logits: Tensor = self.answer(self.states(batch)[items, at_mask])
-        return logits
+    @property
+    def question_width(self) -> int:
+        return int(self.settings.width)
 
-    def forward(self, batch: Batch) -> Tensor:
-        return sigmoid_cross_entropy(self.logits(batch), batch)
+    def read(self, batch: Batch) -> Reading:
+        tokens, real = batch["tokens"], batch["tokens"] != PAD
+        items = torch.arange(len(tokens), device=tokens.device)
+        at_mask = self.states(batch)[items, real.sum(dim=1) - 2]
+        # Every later state has seen the image, so only the embeddings are the question's alone.
+        question = mean_of_real(self.bert.embeddings.word_embeddings(tokens), real)
+        return Reading(self.answer(at_mask), question, at_mask)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.read(batch).logits
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.float().sigmoid()
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        return sigmoid_cross_entropy(logits, batch)
 
 
 class ForVcr(VlBert):

@@ -38,7 +38,7 @@ def import_(files: tuple[Path, ...], out: Path, overwrite: bool) -> None:
 @command.command()
 @click.argument("image_dir", type=options.FOLDER)
 @_store
-@click.option("--model", help="A Hugging Face name or a folder.  [default: microsoft/resnet-50]")
+@click.option("--model", help="A Hugging Face name or a folder.  [default: facebook/dinov2-small]")
 @click.option("--size", type=int, help="The side that pictures are resized to.  [default: 224]")
 @click.option("--grid", type=int, help="The most regions along each side.  [default: 6]")
 @options.device

@@ -14,7 +14,7 @@ from vqabench.core.benchmark import Origin
 from vqabench.core.predictor import Reply
 from vqabench.errors import FileError, UsageError
 from vqabench.features import built_in
-from vqabench.features.extraction import Backbone, Extractor
+from vqabench.features.backbone import Backbone, RegionEncoder
 from vqabench.features.importing import IMPORTED
 from vqabench.features.photos import open_photo
 from vqabench.features.store import FeatureStore, Picture, open_store
@@ -92,8 +92,8 @@ def _picture(
         pixels = np.asarray(photo.resize((CANVAS, CANVAS), Image.Resampling.NEAREST))
         return Picture(image, *describe(pixels), (CANVAS, CANVAS))
     if photo and not source.startswith(IMPORTED) and not features:
-        extractor = Extractor(msgspec.json.decode(source, type=Backbone), device)
-        return extractor.describe({image: extractor.resized(photo)})[0]
+        encoder = RegionEncoder(msgspec.json.decode(source, type=Backbone), device)
+        return encoder.describe({image: encoder.prepare(photo)})[0]
     if path := features or info.features:
         store = open_store(path)
         refuse_other_features(run, info, store)

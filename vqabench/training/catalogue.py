@@ -65,6 +65,9 @@ MODELS = {
     "mcb": Entry("baselines.mcb", {"vqa": "Mcb"}),
     "updn": Entry("baselines.updn", {"vqa": "UpDn"}),
     "updn-adv": Entry("baselines.updn_adv", {"vqa": "AdversarialUpDn"}, base="updn"),
+    "rubi": Entry("baselines.updn", {"vqa": "UpDn"}, base="updn", loss="rubi"),
+    "lmh": Entry("baselines.updn", {"vqa": "UpDn"}, base="updn", loss="lmh"),
+    "gvqa": Entry("baselines.gvqa", {"vqa": "Gvqa"}, base="san"),
     "synergistic": Entry("baselines.synergistic", {"dialog": "Synergistic"}),
     "vl-bert": Entry(
         "baselines.vl_bert.model", {"vqa": "ForVqa", "vcr": "ForVcr", "refexp": "ForRefExp"}
@@ -107,6 +110,8 @@ def entry_of(name: str) -> Entry:
     if plus and loss in LOSSES:
         if not (entry := entry_of(base)).is_trained:
             raise UsageError(f"{base} learns nothing, so it can't be trained with {loss}.")
+        if entry.loss:
+            raise UsageError(f"{base} has a debiasing loss already.")
         return replace(entry, loss=loss)
     require_training_extra()
     kind = outside_models.find(name, MODELS)

@@ -67,6 +67,10 @@ def weighted_sum(weights: Tensor, values: Tensor) -> Tensor:
     return (weights.unsqueeze(-2).to(values.dtype) @ values).squeeze(-2)
 
 
+def mean_of_real(values: Tensor, mask: Tensor) -> Tensor:
+    return weighted_sum(mask / mask.sum(dim=-1, keepdim=True), values)
+
+
 def last_real(states: Tensor, mask: Tensor) -> Tensor:
     return states[torch.arange(len(states), device=states.device), mask.sum(dim=1) - 1]
 

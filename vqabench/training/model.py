@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vqabench.errors import UsageError
 from vqabench.io.columns import Ints
 from vqabench.training.examples import Examples
-from vqabench.training.layers import Dropout
+from vqabench.training.layers import Dropout, mean_of_real
 from vqabench.training.recipes import Recipe
-from vqabench.training.vocabulary import Vocabulary
+from vqabench.training.vocabulary import PAD, Vocabulary
 from vqabench.training.vqa_examples import IGNORED, PickedAnswers
 from vqabench.training.whitening import Whitening
 
@@ -50,6 +51,9 @@ class Model(nn.Module):
         self.settings = settings
         self.drop = Dropout(settings.dropout)
         self.whitening: Whitening | None = None
+        if settings.feature_dropout:
+            self.drop_features = Dropout(settings.feature_dropout)
+            self.register_forward_pre_hook(_drop_features)
 
     @classmethod
     def build(cls, settings: Any, sizes: Sizes) -> Self:
@@ -93,6 +97,22 @@ class Model(nn.Module):
         return None
 
 
+def _drop_features(model: Model, arguments: tuple[Batch]) -> tuple[Batch]:
+    """Runs before `forward`, so that the recipe's `feature_dropout` holds for every model."""
+    [batch] = arguments
+    if "features" not in batch:
+        return arguments
+    return (Batch(batch | {"features": model.drop_features(batch["features"])}),)
+
+
+class Reading(NamedTuple):
+    """A classifier's logits, with the vectors on the way to them that debiasing losses use."""
+
+    logits: Tensor
+    question: Tensor
+    joint: Tensor  # of question and image
+
+
 class Classifier(Model):
     """Picks from a list of answers."""
 
@@ -100,6 +120,24 @@ class Classifier(Model):
 
     def logits(self, batch: Batch) -> Tensor:
         raise NotImplementedError
+
+    def read(self, batch: Batch) -> Reading:
+        """Unless a model offers its own, the mean of the question's word vectors serves as both."""
+        question = mean_of_real(self.words(batch["question"]), batch["question"] != PAD)
+        return Reading(self.logits(batch), question, question)
+
+    @property
+    def question_width(self) -> int:
+        if not hasattr(self, "words"):
+            raise UsageError(
+                "A debiasing loss needs the question's vector. Name the model's word embedding "
+                "`words`, or give it `read` and `question_width`."
+            )
+        return self.words.embedding_dim
+
+    @property
+    def joint_width(self) -> int:
+        return self.question_width
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         return cross_entropy(logits, batch["label"], smoothing=self.settings.label_smoothing)

@@ -75,7 +75,8 @@ def compact_training(**changes: Any) -> Training:
 
 COMPACT_SETTINGS: dict[str, Any] = {
     "width": 256,
-    "dropout": 0.3,
+    "dropout": 0.5,
+    "feature_dropout": 0.3,
     "word_width": 128,
     "glove": "minilm",
     "label_smoothing": 0.1,
@@ -93,6 +94,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     question_length: Count = 26
     word_width: Count = 300
     glove: str = "none"  # or "minilm", "download" or a file
+    feature_dropout: Share = 0.0  # of the regions' numbers, before the model sees them
     label_smoothing: Share = 0.0
     shortcuts: bool = False  # around a product of question and image
     region_components: Annotated[int, msgspec.Meta(ge=0, le=10**5)] = 0  # 0 is no whitening

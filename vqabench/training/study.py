@@ -37,7 +37,19 @@ from vqabench.training.plan import Plan, first_difference, plan_run
 from vqabench.training.runs import blind_records, run_plan
 from vqabench.training.study_tables import ABLATED, Method, write_tables
 
-COMPARED = ("prior", "dlstm-q", "dlstm-qi", "san", "mcb", "updn", "updn-adv", REFERENCE)
+COMPARED = (
+    "prior",
+    "dlstm-q",
+    "dlstm-qi",
+    "san",
+    "mcb",
+    "updn",
+    "updn-adv",
+    "rubi",
+    "lmh",
+    "gvqa",
+    REFERENCE,
+)
 _IN_DOMAIN_RECORD = "in-domain/benchmark.json"
 _ELSEWHERE = "or start another study with --out"
 

@@ -109,6 +109,15 @@ class PickedAnswers(_Questions):
         accuracies[rows, slots] = credit(votes, humans.counts[rows], METRICS[0])
         return humans.most_common.codes_in(answers).astype(np.int64), candidates, accuracies
 
+    def mean_targets_by_type(self, units: Ints) -> Floats:
+        """Question types × answers: each answer's mean accuracy on these questions of the type."""
+        _, candidates, accuracies = self._targets
+        types, vocabulary = self.question_types[units], self.vocabulary
+        sums = np.zeros((len(vocabulary.question_types), len(vocabulary.answers)), np.float32)
+        np.add.at(sums, (types[:, None], candidates[units]), accuracies[units])
+        counts = np.bincount(types, minlength=len(sums)).clip(1)
+        return np.asarray(sums / counts[:, None], np.float32)
+
     def arrays(self, request: Request) -> Arrays:
         if not request.training:
             return super().arrays(request)
