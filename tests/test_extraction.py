@@ -94,6 +94,8 @@ def test_marks_are_read(reply):
         ("Answer: St. Louis", "St. Louis"),
         ("Answer: J. K. Rowling. She wrote it.", "J. K. Rowling"),
         ("Answer: -5", "-5"),
+        ("The answer is false.", "false"),
+        ("Answer:\n- red\n- blue\n\nDone.", "red, blue"),
         ("Answer: not sure", "not sure"),
         ("<answer>x < 5</answer>", "x < 5"),
         ('{"answer": 3.5}', "3.5"),
@@ -172,6 +174,10 @@ def test_unfinished_or_alternative_marks_are_unread(reply):
         "The answer is A. Wait, it shines. The answer is B.",
         "The answer is B because A is too cold.",
         "The answer is B, not A.",
+        "The answer is B. It is not A or D.",
+        "It is not green and the answer is B.",
+        "Answer: B\nred",
+        "The correct answer is:\nB. red\nA. green is too cold.",
         "B is correct.",
         "A is incorrect. B is the correct answer.",
         "I would go with B.",
@@ -210,6 +216,8 @@ def test_choices_are_read(reply):
         "The answer is B, but it could also be D.",
         "The answer is B. It could also be D.",
         "The answer is not B.",
+        "The answer is:\nB. red\nD. blue",
+        "Answer:\n- B\n- D",
         "The answer is red or blue.",
         "I don't think the answer is B.",
         "B is incorrect.",
@@ -256,6 +264,9 @@ def test_a_reply_that_chooses_none_or_several_is_unread(reply):
         ("The appeal is pathos.", ["logos (reason)", "pathos (emotion)"], "B"),
         ("It cannot be determined.", ["red", "cannot be determined"], "B"),
         ("The answer is none of the above.", ["red", "None of the above"], "B"),
+        ("The answer is:\nB. false\n\nIt is cold.", ["true", "false"], "B"),
+        ("Answer: B. Incorrect", ["Correct", "Incorrect"], "B"),
+        ("The statement is false.", ["true", "false"], "B"),
         ("No, it is not.", ["Yes", "No"], "B"),
         ("这是蒙古族的服装。", ["藏族", "蒙古族"], "B"),
     ],
@@ -526,7 +537,7 @@ def test_an_options_text_is_found_wherever_it_stands(options, index):
 def test_deeply_nested_and_unclosed_marks_are_survived(piece):
     """Work that grew with the square of the length would not end in any useful time."""
     reply = piece * 30_000 + "</think>" + "<answer>B</answer>\nDone."
-    assert letter_of(reply) == (None if piece == "<think>" else "B")
+    assert letter_of(reply) == "B"
     assert yes_or_no(piece * 30_000) is None
     assert letter_of(piece * 30_000 + "x") in (None, "A")
 

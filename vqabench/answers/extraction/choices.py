@@ -47,6 +47,7 @@ _SECOND_LETTER = re.compile(
     rf"{_CLOSERS}(?:\.?,? ?(?:and|&|和|[,/、，]) ?|\s(?=(?:\(?[A-Z]\)?\s?)++\Z))"
     rf"{_OPTION_WORD}?[*(]{{0,3}}[A-Z](?![A-Za-z\d'’-]| (?!and\b|or\b|are\b)[a-z])"
 )
+# What comes before the B of "A and B".
 _FIRST_LETTER = re.compile(rf"\b[A-Z]{_CLOSERS}(?:,? and |[,/] ?){_OPTION_WORD}?[*(]{{0,3}}\Z")
 # The end of "A. red or B. blue" and "A (red), B (blue)".
 _LATER_LETTER = re.compile(
@@ -57,6 +58,9 @@ _LETTERED_LINE = re.compile(
     rf"^[ \t*#>-]{{0,8}}{_OPTION_WORD}?\(?([A-Z])[.):](?![A-Za-z]\.)", re.MULTILINE
 )
 _OPENS_WITH_LABEL = re.compile(rf"{_OPENERS}([A-Z])(?:[.):]|\Z)")
+_NEXT_ENTRY = re.compile(
+    r" {0,2}\r?\n[ *-]{0,8}(?:\(?(?P<letter>[A-Z])(?:[.):]|$))?(?P<text>.{0,1000})", re.MULTILINE
+)
 # After this, lettered lines explain a choice that was already made.
 _EXPLANATION = re.compile(r"\b(?:other (?:options|choices|answers)|explanation|here's why)", re.I)
 
@@ -69,7 +73,8 @@ _LETTER_IS_RIGHT = re.compile(
 _LETTER_IS_CHOSEN = re.compile(
     r"(?:\b(?:I|[Ww]e)(?: would| will|['’]d|['’]ll)? (?:choose|select|pick|go with|say)"
     r"|\b(?:corresponds to|matches)(?= option| choice)|\b[Oo]nly(?= option)|选择|选(?!项))"
-    rf":? ?{_OPTION_WORD}?[*(]{{0,3}}([A-Z])(?![A-Za-z\d])(?<![^n] [AI](?= [a-z]))"
+    rf":? ?{_OPTION_WORD}?[*(]{{0,3}}([A-Z])(?![A-Za-z\d])"
+    r"(?<!(?<!option) [AI](?= [a-z]))"  # not "I would say A dog"
 )
 # The verdict on one option, in a reply that goes through them all.
 _APPROVAL = re.compile(
@@ -78,7 +83,8 @@ _APPROVAL = re.compile(
 )
 # A letter in running text: "(B)", "option B", "**B**" or "is B."
 _NAMED_LETTER = re.compile(
-    rf"(?:(?:(?<!\w )|(?<=\bis )|(?<=\bbe ))\((?=[A-Z]\))|(?:\b|(?=选)){_OPTION_WORD}\(?|\*\*(?=[A-Z][.)*])"
+    r"(?:(?:(?<!\w )|(?<=\bis )|(?<=\bbe ))\((?=[A-Z]\))"
+    rf"|(?:\b|(?=选)){_OPTION_WORD}\(?|\*\*(?=[A-Z][.)*])"
     r"|(?:\b(?:is|be|[Ii]t['’]s|IS):? |[是为] ?|:\** )(?=[A-Z](?:[.)。]|, |\Z)(?![A-Za-z]\.)))"
     r"([A-Z])(?![A-Za-z\d])"
 )
@@ -101,8 +107,9 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     text = markup.answer_part(reply)
     if text is None:
         return None
+    ends = prose.ends_of(text)
     for rule in _RULES:
-        reading = rule(text, options)
+        reading = rule(text if rule is _after_label else ends, options)
         if reading is not None:
             return None if reading is _Verdict.UNREADABLE else reading
     return None
@@ -126,12 +133,13 @@ def _whole_text(text: str, options: Sequence[str]) -> _Reading:
 def _after_label(text: str, options: Sequence[str]) -> _Reading:
     """What follows "Answer:" or "The correct option is"."""
     for start in marks.label_ends(text):
-        sentence = prose.first_sentence(text[start:])
-        if prose.offers_another(text, start + len(sentence)):
+        sentence = prose.first_sentence(text[start : start + 5 * prose.NEARBY])
+        end = start + len(sentence)
+        if prose.offers_another(text, end) or _list_goes_on(text, start, end, options):
             return _Verdict.UNREADABLE
         reading = _whole_text(markup.plain_latex(sentence.removesuffix(".")), options)
         if reading is None:
-            reading = _opening_letter(text[start:], options)
+            reading = _opening_letter(prose.ends_of(text[start:]), options)
         if reading is None:
             reading = stated_option(sentence, options)
         if reading is not None:
@@ -139,6 +147,17 @@ def _after_label(text: str, options: Sequence[str]) -> _Reading:
         if len(mentioned_options(sentence, options)) > 1 or declines(sentence, options):
             return _Verdict.UNREADABLE
     return None
+
+
+def _list_goes_on(text: str, start: int, end: int, options: Sequence[str]) -> bool:
+    """Whether the line after this answer is nothing but another option."""
+    line = _NEXT_ENTRY.match(text, end)
+    if line is None:
+        return False
+    entry = line["text"].strip()
+    following = equal_option(entry, options) if entry else _lettered(line["letter"] or "", options)
+    own = (_whole_text(text[start:end], options), _opening_letter(text[start:end], options))
+    return following is not None and following not in own
 
 
 def _opening_letter(text: str, options: Sequence[str]) -> _Reading:
@@ -153,19 +172,24 @@ def _opening_letter(text: str, options: Sequence[str]) -> _Reading:
             return _Verdict.UNREADABLE
         if not _AFTER_A_LABEL.match(text, match.end()):
             return None
-        if _goes_on_to_another(line.replace(options[index], ""), index, options):
+        rest = line.replace(options[index], "")
+        if prose.is_rejected(rest, 0):
+            return None if len(rest) == len(line) else _Verdict.UNREADABLE
+        if _goes_on_to_another(rest, index, options):
             return _Verdict.UNREADABLE
-    if _lists_options(text, options) or prose.is_rejected(text, match.end()):
+    if _lists_options(text, options):
         return None
-    if line.startswith(options[index]) and prose.is_rejected(line, len(options[index])):
-        return _Verdict.UNREADABLE
     next_line = text.find("\n", match.end())
     return _Verdict.UNREADABLE if next_line > 0 and prose.offers_another(text, next_line) else index
 
 
 def _goes_on_to_another(line: str, index: int, options: Sequence[str]) -> bool:
     """A later sentence may explain the other options, but not as a second guess."""
-    claim = line if prose.SECOND_GUESS.search(line) else prose.first_sentence(line)
+    claim = line
+    if not prose.SECOND_GUESS.search(line):
+        claim = prose.first_sentence(line)
+        if prose.NEGATION.search(claim):
+            return False
     others = {_lettered(letter, options) for letter in _LATER_LETTER.findall(claim)}
     return bool(others - {index, None})
 

@@ -6,22 +6,24 @@ from collections.abc import Iterator
 
 from vqabench.answers.extraction import markup, prose
 
-# Every mark holds one of these characters or words.
+# Every mark holds one of these characters, or is a label, or follows the assistant's name.
 _MARK_CHARACTER = re.compile(r"[<*\\{\[◁`答选]")
 _SHORTEST_LABELLED = len("answer:x")
 _SHORTEST_TAGGED = len("<answer></answer>")
-_LABEL_WORD = re.compile(r"nswer|NSWER|ption|hoice|ssistant|SSISTANT")
 
+_TO_THE_QUESTION = (
+    r""" (?:to|for) (?:the|this|your) (?:question|problem)(?:,? ["“].{1,300}?["”],?)?"""
+)
+_IS = r" (?:is|(?:would|should|must|will) be|(?:seems|appears) to be)\b[*_]{0,3} ?:?"
+# "Answer:", "answer is" and "Answer" as a heading. `_is_label` weighs the words before them.
 _LABEL = re.compile(
-    r"(?:(?:[Aa]nswer|ANSWER)(?<!\w.{6})|[Oo]ption|[Cc]hoice)"
-    r"""(?:[ ](?:to|for)[ ](?:the|this|your)[ ](?:question|problem)(?:,?[ ]["“][^"”\n]{1,300}["”],?)?)?"""
-    r"[*_]{0,3}"
-    r"(?:[ ]?(?P<colon>[:：])"
-    r"|[ ](?:is|(?:would|should|must|will)[ ]be|(?:seems|appears)[ ]to[ ]be)\b[*_]{0,3}[ ]?:?"
-    r"|(?P<heading>[ ]{0,2}\r?\n))"
+    rf"(?:(?:[Aa]nswer|ANSWER)(?<!\w.{{6}})|[Oo]ption|[Cc]hoice)(?:{_TO_THE_QUESTION})?[*_]{{0,3}}"
+    rf"(?: ?(?P<colon>[:：])|{_IS}|(?P<heading> {{0,2}}\r?\n))"
     r"|(?P<chinese>答案(?:应该|应)?(?:[是为][:：]?|[:：])|(?:故|因此|所以|应)选[:：]?"
     r"|正确的?选项[是为][:：]?)"
 )
+# Each label holds one of these within its first four characters.
+_LABEL_STEMS = ("nswer", "NSWER", "ption", "hoice", "答", "选")
 _LABELS_TRIED = 8
 _QUALIFIER = r"(?:correct|best|right|final|(?:most )?(?:likely|appropriate|accurate|suitable))"
 _NAMES_THE_RIGHT_ONE = re.compile(rf"\b(?:{_QUALIFIER}|my)(?: answer)? \Z", re.IGNORECASE)
@@ -34,11 +36,15 @@ _ONE_OF_SEVERAL = re.compile(r"\b(?:or|one possible|another|other|alternative|se
 _NO_ANSWER_FOLLOWS = re.compile(
     r"(?:not|neither|\w{1,9}ly not|as follows|based on|the one|that\b(?! of)|unclear)\b"
 )
+# White space, the end of the label's emphasis, a bullet or the start of displayed mathematics.
 _BEFORE_ANSWER = re.compile(r"(?:\s|[*_]{1,3}(?=\s)|[>-](?= )|\\\[(?=\s))*+")
+_BULLET = re.compile(r"\r?\n {0,8}[-*] +")
+_LIST = re.compile(rf"[^\r\n]++(?:{_BULLET.pattern}[^\r\n]++)++")
 _REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|given|based on)\b| \((?:as|i\.e)\b|，")
 _LEADING_ADVERB = re.compile(r"(?:(?:most )?likely|probably|clearly|therefore|simply),? ")
 _QUOTED = re.compile(r"""["“'`]([^"“”`]+?)[.,]?["”'`]""")
 
+# Asterisks inside a word, as in 2**3 and f**k, are not emphasis.
 _BOLD = re.compile(r"\*\*(?<![\w*]\*\*)\*?(?=[^\s*])([^*\n]{1,200}+)(?<!\s)\*\*\*?(?![A-Za-z\d])")
 _WHOLLY_EMPHASIZED = re.compile(r"(\*{1,3}|`)(?=[^\s*])([^*`\n]++)(?<!\s)\1\.?")
 _HEADING_WORD = re.compile(
@@ -68,14 +74,17 @@ def marked_answer(reply: str) -> str | None:
 
 def stated_answer(text: str) -> str | None:
     """What follows the last label, or else what is emphasized, or else the whole text."""
-    for start in label_ends(text):
-        return _labelled_answer(text, start)
-    return emphasized(text) or text
+    start = next(label_ends(text), None)
+    return (emphasized(text) or text) if start is None else _labelled_answer(text, start)
 
 
 def label_ends(text: str) -> Iterator[int]:
     """Where an answer starts after "Answer:" or "The answer is", from the last to the first."""
-    for label in reversed(deque(_LABEL.finditer(text), maxlen=_LABELS_TRIED)):
+    stems = [position for position in map(text.find, _LABEL_STEMS) if position >= 0]
+    if not stems:
+        return
+    labels = _LABEL.finditer(text, max(0, min(stems) - 3))
+    for label in reversed(deque(labels, maxlen=_LABELS_TRIED)):
         gap = _BEFORE_ANSWER.match(text, label.end())
         start = gap.end() if gap else label.end()
         is_evasion = not label["colon"] and _NO_ANSWER_FOLLOWS.match(text, start)
@@ -98,37 +107,42 @@ def emphasized(text: str) -> str | None:
     if not phrases:
         return None
     phrase = phrases[-1]
-    if (
-        not prose.is_asserted(phrase.string, *phrase.span())
-        or prose.follows_another(phrase.string, phrase.start())
-        or prose.offers_another(phrase.string, phrase.end())
-    ):
-        return None
-    return _unwrapped(phrase[1])
+    place = (phrase.string, *phrase.span())
+    return (
+        _unwrapped(phrase[1]) if prose.is_asserted(*place) and not prose.is_hedged(*place) else None
+    )
 
 
 def _may_be_marked(text: str) -> bool:
     if _MARK_CHARACTER.search(text):
         return True
-    return len(text) >= _SHORTEST_LABELLED and _LABEL_WORD.search(text) is not None
+    # Spelled out, because this runs on every answer and a loop or a pattern takes twice as long.
+    return len(text) >= _SHORTEST_LABELLED and (
+        "nswer" in text
+        or "NSWER" in text
+        or "ption" in text
+        or "hoice" in text
+        or "ssistant" in text
+        or "SSISTANT" in text
+    )
 
 
 def _is_label(label: re.Match[str]) -> bool:
     if label["chinese"]:
         return True
-    text = label.string
-    before = prose.clause_before(text, label.start())
+    before = prose.clause_before(label.string, label.start())
     if label[0][0] not in "Aa" and not _NAMES_THE_RIGHT_ONE.search(before):
         return False  # "Option:" and "this choice is" don't say that it is the right one
     if not label["colon"] and not label["heading"]:
-        is_stated = prose.is_asserted(text, label.start(), label.end())
-        return is_stated and not _ONE_OF_SEVERAL.search(before[-20:])
+        return not prose.denies_what_follows(before) and not _ONE_OF_SEVERAL.search(before[-20:])
     if label[0][0] == "A" and label["colon"]:
         return not before.lower().endswith("the ")  # a title, as in "The Answer: A Memoir"
     return _OPENS_A_LABEL.fullmatch(before) is not None
 
 
 def _labelled_answer(text: str, start: int) -> str | None:
+    if text.endswith(("- ", "* "), 0, start) and (entries := _LIST.match(text, start)):
+        return ", ".join(_BULLET.split(entries[0]))  # all of them, so that listing earns nothing
     sentence = prose.first_sentence(text[start:])
     end = start + len(sentence)
     if prose.offers_another(text, end) or ", or " in sentence:

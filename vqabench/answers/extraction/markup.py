@@ -24,12 +24,13 @@ _PADDING_TOKEN = re.compile(r"<(?:s|bos|pad|\|(?:pad|begin_of_text|startoftext|v
 _REASONING_TAG = re.compile(
     r"[<◁\[](?P<closes>/|\|end_of_)?(?:\|begin_of_)?"
     r"(?:(?i:(?:seed:)?think(?:ing)?|thoughts?|reason(?:ing)?|analysis|reflection|scratchpad)"
-    r"(?=\|?[>▷])|(?:SUMMARY|CAPTION)(?=>)|THINK(?=\])|channel(?=\|>analysis))\|?[>▷\]]"
+    r"(?=\|?[>▷])|(?:SUMMARY|CAPTION)(?=>)|THINK(?=\]))\|?[>▷\]]"
     r"|<\|channel\|>analysis"
 )
 _ANSWER_TAG_NAME = r"(?i:answer|conclusion|final[_ -]?answer|final|ans|output|solution)"
 _ANSWER_OPENS = re.compile(rf"<(?:{_ANSWER_TAG_NAME}|\|begin_of_(?:box|solution|answer)\|)>")
 _ANSWER_CLOSES = re.compile(rf"<(?:/{_ANSWER_TAG_NAME}|\|end_of_(?:box|solution|answer)\|)>")
+# Not after "or" or a slash, where it may be the second of two.
 _TAGGED_ENDING = re.compile(rf"(?<! or )(?<!>/)<({_ANSWER_TAG_NAME})>([^<]++)</\1>\s*+")
 
 _BOX_OPENS = re.compile(r"\\(?:boxed|fbox) ?\{")
@@ -40,16 +41,12 @@ _LATEX_SPACE = re.compile(r"\\(?:[ ;:]|q?quad\b)")
 _LATEX_MATH = re.compile(r"\$\$?([^$]++)\$\$?|\\[(\[](.+)\\[)\]]")
 _FONT_DEPTH = 3
 
+# The field "answer" with a string or a number, in JSON or as Python prints a dict.
 _JSON_ANSWER = re.compile(
     r"""["'](?i:(?:final|short|correct)?[_ ]?answer)["']\s{0,9}:\s{0,9}"""
     r"""(?:(?P<quoted>"(?:[^"\\]|\\.){0,2000}")|'(?P<single>[^'\n]{0,2000})'(?=\s{0,9}[,}])"""
     r"""|(?P<bare>-?\d[\d.]{0,40}|true|false)(?=\s{0,9}[,}]))"""
 )
-
-
-def last_match(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    matches = deque(pattern.finditer(text), maxlen=1)
-    return matches[0] if matches else None
 
 
 def tagged_ending(reply: str) -> str | None:
@@ -64,7 +61,7 @@ def answer_part(reply: str) -> str | None:
     """
     text = tagged_ending(reply)
     if text is None:
-        turn = _own_turn(reply)
+        turn = _own_turn(_after_thinking(reply))
         text = tagged_ending(turn) or _without_reasoning(turn)
     for unwrap in (_inside_tags, _inside_json, _inside_box):
         if not text:
@@ -75,10 +72,10 @@ def answer_part(reply: str) -> str | None:
 
 def has_unclosed_block(reply: str) -> bool:
     """Whether the reply stops inside its reasoning or inside a box."""
-    tag = last_match(_REASONING_TAG, reply)
+    tag = _last_match(_REASONING_TAG, reply)
     if tag and not tag["closes"] and not _ANSWER_CLOSES.search(reply, tag.end()):
         return True
-    box = last_match(_BOX_OPENS, reply)
+    box = _last_match(_BOX_OPENS, reply)
     return box is not None and _closing_brace(reply, box.end()) is None
 
 
@@ -93,9 +90,24 @@ def plain_latex(text: str) -> str:
     return " ".join(_LATEX_SPACE.sub(" ", _LATEX_ESCAPE.sub(r"\1\2", text)).split())
 
 
+def _last_match(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    matches = deque(pattern.finditer(text), maxlen=1)
+    return matches[0] if matches else None
+
+
+def _after_thinking(reply: str) -> str:
+    """Skips the commonest kinds of reasoning at once, so that no pattern has to scan them."""
+    for closing_tag in ("</think>", "</REASONING>"):
+        _, found, rest = reply.rpartition(closing_tag)
+        if found and rest.strip():
+            return rest
+    return reply
+
+
 def _own_turn(reply: str) -> str:
     """Without an echoed prompt, special tokens, or what was generated past the end token."""
-    if start := last_match(_TURN_START, reply):
+    may_echo = "<" in reply or "ssistant" in reply or "ASSISTANT" in reply or "[/" in reply
+    if may_echo and (start := _last_match(_TURN_START, reply)):
         reply = reply[start.end() :]
     if "<" not in reply:
         return reply
@@ -104,6 +116,8 @@ def _own_turn(reply: str) -> str:
 
 
 def _without_reasoning(text: str) -> str:
+    if "<" not in text and "◁" not in text and "THINK]" not in text:
+        return text
     kept: list[str] = []
     depth = position = 0
     for tag in _REASONING_TAG.finditer(text):
@@ -125,7 +139,7 @@ def _inside_tags(text: str) -> str | None:
     """Either tag may be absent: one can be part of the prompt, and the other a stop sequence."""
     if "<" not in text:
         return text
-    opening = last_match(_ANSWER_OPENS, text)
+    opening = _last_match(_ANSWER_OPENS, text)
     start = opening.end() if opening else 0
     closing = _ANSWER_CLOSES.search(text, start)
     if opening and follows_another(text, opening.start()):
@@ -137,7 +151,7 @@ def _inside_tags(text: str) -> str | None:
 
 def _inside_json(text: str) -> str:
     """A pattern finds the field, because the object may be fenced, in prose or cut off."""
-    field = last_match(_JSON_ANSWER, text) if "{" in text else None
+    field = _last_match(_JSON_ANSWER, text) if "{" in text else None
     if field is None:
         return text
     if not field["quoted"]:
@@ -151,7 +165,7 @@ def _inside_json(text: str) -> str:
 
 
 def _inside_box(text: str) -> str | None:
-    box = last_match(_BOX_OPENS, text)
+    box = _last_match(_BOX_OPENS, text) if "\\" in text else None
     if box is None:
         return text
     end = _closing_brace(text, box.end())

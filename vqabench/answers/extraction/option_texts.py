@@ -77,7 +77,7 @@ def stated_option(sentence: str, options: Sequence[str]) -> int | None:
 
 
 def declines(sentence: str, options: Sequence[str]) -> bool:
-    """ "It can't be determined" declines to choose, unless it is one of the options."""
+    """Whether it says "It can't be determined" or the like, and that is not an option."""
     return bool(prose.REFUSAL.search(sentence)) and not any(map(prose.REFUSAL.search, options))
 
 

@@ -134,7 +134,7 @@ def _leads_on(span: _Span, words: list[str], question: Question) -> bool:
 
 
 def _whole_name(span: _Span, written: list[str]) -> _Span:
-    """ "Atlantic" as "Atlantic Ocean", although "ocean" is in the question."""
+    """Extends "Atlantic" to "Atlantic Ocean", although "ocean" is in the question."""
     start, stop = span
     if start == 0 or not written[stop - 1][0].isupper():
         return span

@@ -4,21 +4,26 @@ import re
 
 # Words around a mark are read this far, so that many marks can't make the work quadratic.
 NEARBY = 200
+# Rules that weigh a whole explanation read this many characters at each of its ends.
+_LONGEST_END = 20_000
 
 # A period after an initial or a title ends no sentence.
 _SENTENCE_END = re.compile(
     r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs|Co)\.)(?<!\bMrs\.)"
     r"""["”'*)]{0,3}(?= {1,9}["“*(]{0,3}[A-Z])|[\n。！？]"""
 )
+# Matches up to the start of the last clause.
 _CLAUSE_END = re.compile(
-    r"(?s:.*)(?:[.!?,;:]\s|[\n。，]|\b(?:so|but(?<!thing but)(?<!all but)|therefore|thus)\s)"
+    r"(?s:.*)(?:[.!?,;:]\s|[\n。，]"
+    r"|\b(?:so|but(?<!thing but)(?<!all but)|therefore|thus|hence|and(?= the ))\s)"
 )
 
 NEGATION = re.compile(
     r"\b(?:not|no(?! doubt)|never|neither|nor|none|cannot|except|excluding|unlike|unlikely|hardly"
     r"|doubt(?<!no doubt)(?<!out doubt)(?<! a doubt)|incorrect|wrong|mistaken?|false (?:that|to)"
     r"|untrue|deny|reject|lacks|(?:rules?|ruled) out|eliminat\w+|(?:rather|other) than|instead of"
-    r"|(?:anything|everything|all) but|(?:far|different|apart) from)\b|n['’]t\b|不是|并非|不对|错误",
+    r"|(?:anything|everything|all) but|(?:far|different|apart) from)\b"
+    r"|n['’]t\b|不是|并非|不对|错误",
     re.IGNORECASE,
 )
 # In "the one that is not a mammal is B", the negation is part of the question.
@@ -31,10 +36,11 @@ _NEGATED_RELATIVE = re.compile(
 _CONDITION = re.compile(
     r"\A\W*+(?:if|suppose|assuming)\b|\b(?:if|whether|unless)\b.{0,40}\Z", re.IGNORECASE
 )
+# "... is incorrect", "..., which is not the answer" and "That is wrong".
 _REJECTED_AFTER = re.compile(
     r"""[\s*_"”')\].,:]{0,6}(?:(?:but|which|that|this|it|option|answer) ){0,3}"""
     r"(?:(?:is|are|was|would be|seems) )?"
-    r"(?:incorrect|wrong|false\b|ruled out|(?:not|isn't|cannot be|can't be) (?:the |a )?"
+    r"(?:incorrect|wrong|(?<=is )false\b|ruled out|(?:not|isn't|cannot be|can't be) (?:the |a )?"
     r"(?:correct|right|answer|best|true|it\b))",
     re.IGNORECASE,
 )
@@ -44,12 +50,14 @@ _COULD_BE = (
     r"(?:it|they|this|that|the answer) (?:could|might|may|can) "
     r"(?:also |equally |just as well |well )?be"
 )
+# Right after an answer, and right before one, past any quotes and brackets.
 _ANOTHER_AFTER = re.compile(
     r"""[\s*_$"”'\\)\].,;?(]{0,9}"""
     rf"(?:or\b|或|(?:and |but |though |although |however, )?(?:{_GUESS}\b|{_COULD_BE}\b))",
     re.IGNORECASE,
 )
 _ANOTHER_BEFORE = re.compile(rf"""(?:\bor|\b{_GUESS}|或者?|[>}}*] ?/)[\s*_$"“'\\(\[,]{{0,9}}\Z""")
+# Anywhere in a reply, these offer an answer besides the first.
 SECOND_GUESS = re.compile(
     rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, |{_COULD_BE}\b)"
     r"|\b(?:could|might|may) (?:also|equally|just as well) be\b"
@@ -58,8 +66,9 @@ SECOND_GUESS = re.compile(
     re.IGNORECASE,
 )
 
+# The reply says that it has no answer.
 REFUSAL = re.compile(
-    r"\b(?:cannot|can not|can['’]t|unable to|not able to|(?:not |im)possible to(?<!\bis possible to)"
+    r"\b(?:cannot|can not|can['’]t|unable to|not able to|(?:not |im)possible to"
     r"|no way (?:to|of)|hard to|difficult to) (?:be |\w{1,12}ly ){0,2}"
     r"(?:determin|tell|say|answer|identif|confirm|know|provid|verif|help|assist|read)"
     r"|\b(?:not enough|insufficient|no) (?:information|context)\b"
@@ -68,6 +77,8 @@ REFUSAL = re.compile(
     r"|\bnone of (?:the|these) (?:\w{1,12} )?(?:options|choices|answers|above)|无法",
     re.IGNORECASE,
 )
+
+# How a concluding sentence opens.
 CONCLUSION = re.compile(
     r"[\s*#_]{0,9}(?:therefore|thus|hence|so\b|consequently|in conclusion|conclusion|overall"
     r"|in summary|as a result|based on (?:this|these|the above)|given (?:this|these)"
@@ -84,6 +95,13 @@ _CONCLUSION_HEADING = re.compile(
     r"[\W_]{0,9}(?:step \d{1,2}: )?conclusion[\W_]{0,9}", re.IGNORECASE
 )
 _EMPTY_LABEL = re.compile(r"[*#\s]{0,9}(?:(?:Correct|Final) )?Answer[*:]{0,9}")
+
+
+def ends_of(text: str) -> str:
+    """The text, without its middle if it is far longer than any explanation."""
+    if len(text) <= 2 * _LONGEST_END:
+        return text
+    return f"{text[:_LONGEST_END]}\n{text[-_LONGEST_END:]}"
 
 
 def first_sentence(text: str) -> str:
@@ -120,8 +138,12 @@ def clause_before(text: str, position: int) -> str:
 
 def is_asserted(text: str, start: int, end: int) -> bool:
     """Whether the words at this span are stated, and not denied, supposed or rejected."""
-    before = _NEGATED_RELATIVE.sub("", clause_before(text, start))
-    return not (NEGATION.search(before) or _CONDITION.search(before) or is_rejected(text, end))
+    return not denies_what_follows(clause_before(text, start)) and not is_rejected(text, end)
+
+
+def denies_what_follows(clause: str) -> bool:
+    clause = _NEGATED_RELATIVE.sub("", clause)
+    return bool(NEGATION.search(clause) or _CONDITION.search(clause))
 
 
 def is_rejected(text: str, end: int) -> bool:

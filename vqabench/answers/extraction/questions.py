@@ -33,7 +33,7 @@ class Question:
 
     @property
     def is_request(self) -> bool:
-        """ "Can you tell me what this is?" only looks like a question of yes or no."""
+        """A request such as "Can you tell me what this is?" asks for more than a yes."""
         return _REQUEST.match(self.text) is not None
 
     @property

@@ -8,9 +8,11 @@ from vqabench.answers.extraction.questions import WORD, Question, stem
 from vqabench.answers.extraction.word_lists import FRAME, PREPOSITIONS
 from vqabench.answers.extraction.yes_no import yes_or_no
 
+# In lower case only, since a title may hold "Is". The last line is for "it's" and "they're".
 _FINITE_VERB = re.compile(
     r" (?:is|are|was|were|has|have|says|reads|shows|appears?|seems?|looks|cannot|could|might"
-    r"|does|do|can(?! of))(?:n?['’]t)?[ :]|['’](?:(?<=[Ii]t.|[Hh]e.|re.|at.)s|re|m) (?=[a-z\d\"]|\S+\Z)"
+    r"|does|do|can(?! of))(?:n?['’]t)?[ :]"
+    r"|['’](?:(?<=[Ii]t.|[Hh]e.|re.|at.)s|re|m) (?=[a-z\d\"]|\S+\Z)"
 )
 _SUBJECT = re.compile(
     r"(?:the|this|that|these|those|there|it|he|she|they|i|an?|his|her|their|its)\b", re.IGNORECASE
@@ -26,19 +28,23 @@ _LEAD_IN = re.compile(
 )
 # What a sentence adds after its claim.
 _AFTERTHOUGHT = re.compile(
-    r", (?:which|who|as|with|and (?:it|they|he|she)|not|located|[a-z]{3,12}ing (?:that|for|an?|the|it))\b"
+    r", (?:which|who|as|with|and (?:it|they|he|she)|not|located"
+    r"|[a-z]{3,12}ing (?:that|for|an?|the|it))\b"
     r"|,? (?:because|since|rather than|instead of|and not)\b| \(| than\b"
 )
 _QUOTATION = re.compile(r"""["“]([^"“”]+?)[.,]?["”]|(?<!\w)'([^']{1,200}?)[.,]?'(?!\w)""")
+# A claim also hedges by repeating its opening ("it is red and it is blue") or by a late "maybe".
 _HEDGED_CLAIM = re.compile(
     r"\b(?:or|either|but|versus|(?:al)?though|if|whether|otherwise|unless|as well as)\b|[;?]"
+    r"|\A(\w+ \w+ ).* and \1"
     r"|\w,? (?:and )?(?<!\bis )(?<!\bare )(?:maybe|perhaps|possibly)\b",
     re.IGNORECASE,
 )
 _HEDGED_AFTERTHOUGHT = re.compile(
-    r"\b(?:maybe|perhaps|possibly|but|(?:al)?though|(?:might|could|may) be|is (?:also|wrong|false))\b"
-    r"|\(or\b"
+    r"\b(?:maybe|perhaps|possibly|but|(?:al)?though|(?:might|could|may) be"
+    r"|is (?:also|wrong|false))\b|\(or\b"
 )
+_IT_IS = re.compile(r"(?:It is|They are) (?:an? )?")
 _NOTHING_THERE = re.compile(
     r"\b(?:there (?:is|are)|has|have|see|shows|contains) (?:no|none)\b|n['’]t (?:\w+ )?any\b",
     re.IGNORECASE,
@@ -115,7 +121,8 @@ def _is_undone(first: str, text: str) -> bool:
     rest = text[len(first) : len(first) + _LONGEST_SENTENCE].lstrip()
     if prose.SECOND_GUESS.search(rest) or not prose.is_asserted(text, 0, len(first)):
         return True
-    frame = first.rpartition(" ")[0]
+    pronoun = _IT_IS.match(first)
+    frame = pronoun[0] if pronoun else first.rpartition(" ")[0]
     return " " in frame and rest.startswith(frame) and not rest.startswith(first)
 
 
@@ -173,7 +180,7 @@ def _is_denial(claim: str, question: Question) -> bool:
 
 
 def _restated_yes_or_no(sentence: str, question: Question) -> str | None:
-    """ "The man is not smiling" answers "Is the man smiling?" with no."""
+    """The reply "The man is not smiling" answers "Is the man smiling?" with no."""
     claim = _AFTERTHOUGHT.split(sentence.lower().replace("n't", " not"), maxsplit=1)[0]
     words = WORD.findall(claim)
     negations = words.count("not") + question.words.count("not")

@@ -9,28 +9,29 @@ _WHOLE_ANSWERS = {
     **dict.fromkeys(("yes", "true", "是", "是的", "对", "有"), "yes"),
     **dict.fromkeys(("no", "false", "否", "不", "不是", "不对", "没有"), "no"),
 }
+# It may follow a choice's letter, as in "B. No". A Chinese one needs a stop after it.
 _FIRST_WORD = re.compile(
-    r"[\W_]{0,12}(?:[A-D][.):] )?(yes|no)(?![a-z\d]|-[a-z])"
-    r"|[\W_]{0,12}(是的?|否|不是?|没有|对|有)[,.!。，！]",
+    r"[\W_]{0,12}(?:[A-D][.):] )?"
+    r"((?:yes|no)(?![a-z\d]|-[a-z])|(?:是的?|否|不是?|没有|对|有)(?=[,.!。，！]))",
     re.IGNORECASE,
 )
+# "Yes or no", "yes/no" and "No. Yes.", but not "Yes, no doubt".
+_BETWEEN = r"[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not)[\W_]{1,4}){0,2}"
 _BOTH = re.compile(
-    r"""\b(?:yes[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not)[\W_]{1,4}){0,2}no(?! (?!or\b)\w)"""
-    r"""|no[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not)[\W_]{1,4}){0,2}yes|yes (?:or|and) no)\b""",
-    re.IGNORECASE,
+    rf"\b(?:yes{_BETWEEN}no(?! (?!or\b)\w)|no{_BETWEEN}yes|yes (?:or|and) no)\b", re.IGNORECASE
 )
 _EITHER_WORD = re.compile(r"\b(?:yes|no)\b(?!-\w)", re.IGNORECASE)
 # Here the word is an answer by itself, unlike the "no" of "no dogs".
 _STANDING_ALONE = re.compile(r"\b(?:yes\b|no\b(?![ -]\w|\. ?\d))", re.IGNORECASE)
 # "No, that is not correct" answers no, but "No is not correct" doesn't.
 _IS_NOT_THE_ANSWER = re.compile(r"""["”'*]{0,3} (?:is|would be) (?:not|wrong|incorrect)\b""")
-_TAKEN_BACK = re.compile(r"\s{0,3}(?:(?:But|No,) t|T)hat(?: is|['’]s) (?:wrong|false|not true)\b")
+_TAKEN_BACK = re.compile(r"\. (?:(?:But|No,) t|T)hat(?: is|['’]s) (?:wrong|false|not true)\b")
 _IDIOM = re.compile(r"no (?:doubt|matter|wonder|less|more than|fewer|idea|clue)\b", re.IGNORECASE)
 
 
 def yes_or_no(reply: str) -> str | None:
-    """ "yes" or "no": the one that is marked, or the first word, or the only one that occurs."""
-    if whole := _whole_answer(reply):
+    """The "yes" or "no" that is marked, or is the first word, or is the only one to occur."""
+    if len(reply) < 10 and (whole := _whole_answer(reply)):
         return whole
     text = markup.answer_part(reply)
     if text is None:
@@ -40,7 +41,7 @@ def yes_or_no(reply: str) -> str | None:
             return _unless_hedged(opening)
     if opening := _FIRST_WORD.match(text):
         return _unless_hedged(opening)
-    return _whole_answer(marks.stated_answer(text) or "") or _only_one(text)
+    return _whole_answer(marks.stated_answer(text) or "") or _only_one(prose.ends_of(text))
 
 
 def _whole_answer(text: str) -> str | None:
@@ -48,19 +49,16 @@ def _whole_answer(text: str) -> str | None:
 
 
 def _unless_hedged(word: re.Match[str]) -> str | None:
-    text, answer = word.string, _whole_answer(word[1] or word[2])
-    nearby = text[word.start() : word.end() + prose.NEARBY]
-    if _BOTH.match(text, word.start(word.lastindex or 0)) or prose.REFUSAL.match(nearby):
+    answer, length = _whole_answer(word[1]), len(word[1])
+    text = word.string[word.start(1) : word.end() + prose.NEARBY]
+    if length >= len(text) - 1:
+        return answer
+    if _BOTH.match(text) or _IDIOM.match(text) or prose.REFUSAL.match(text):
         return None
-    if word[1] and _IDIOM.match(text, word.start(1)):
+    if _IS_NOT_THE_ANSWER.match(text, length) or _TAKEN_BACK.search(text, length + 2):
         return None
-    sentence_end = word.start() + len(prose.first_sentence(nearby))
-    if _IS_NOT_THE_ANSWER.match(text, word.end()) or (
-        sentence_end > word.end() + 1 and _TAKEN_BACK.match(text, sentence_end)
-    ):
-        return None
-    has_other = any(other.lower() != answer for other in _STANDING_ALONE.findall(nearby))
-    if has_other and (prose.offers_another(text, word.end()) or prose.SECOND_GUESS.search(nearby)):
+    has_other = any(other.lower() != answer for other in _STANDING_ALONE.findall(text))
+    if has_other and (prose.offers_another(text, length) or prose.SECOND_GUESS.search(text)):
         return None
     return answer
 
