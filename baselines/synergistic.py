@@ -15,6 +15,7 @@ from vqabench.training.layers import masked_softmax, signed_root
 from vqabench.training.model import Batch, Model, RegionForm, Sizes, cross_entropy
 from vqabench.training.recipes import (
     SMALL,
+    Amount,
     Count,
     Positive,
     Recipe,
@@ -39,6 +40,8 @@ class SynergisticSettings(Settings, frozen=True, kw_only=True):
     reread: Count = 10  # N
     shortlist: Count = 30  # M
     temperature: Positive = 0.25
+    # How much of an option's primary score stays when the second stage re-ranks. The paper has 0.
+    primary_weight: Amount = 0.0
     primary_share: Share = 7 / 22  # of the epochs, before the second stage joins
 
     def __post_init__(self) -> None:
@@ -104,9 +107,11 @@ class Synergistic(Model):
                 factors=2,
                 fused_width=64,
                 primary_share=0.25,
+                primary_weight=1.0,
             ),
         ),
     }
+    former_settings: ClassVar = {"primary_weight": 0.0}
     examples = DialogExamples
     replayable = False  # each batch has its own number of distinct options
     settings: SynergisticSettings
@@ -188,6 +193,10 @@ class Synergistic(Model):
         order = scores.argsort(dim=-1, descending=True, stable=True)
         if self.rereads:
             best = order[..., : self.settings.reread]
-            again = self.second(batch, best, recalled).argsort(dim=-1, descending=True, stable=True)
+            kept = (
+                self.settings.primary_weight * scores.gather(-1, best) / self.settings.temperature
+            )
+            rescored = self.second(batch, best, recalled) + kept
+            again = rescored.argsort(dim=-1, descending=True, stable=True)
             order[..., : self.settings.reread] = best.gather(-1, again)
         return (order.argsort(dim=-1) + 1).to(torch.int32)

@@ -79,3 +79,11 @@ def open_page(browser):
     yield open_
     page.close()
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def job(tmp_path_factory):
+    """The options of a one-epoch run: 330 questions to learn from, and 120 to predict."""
+    from toy_data import write_job
+
+    return write_job(tmp_path_factory.mktemp("job")) | {"device": "cpu", "epochs": 1}

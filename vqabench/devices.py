@@ -1,46 +1,76 @@
 """The device, and this process's place among those that torchrun started."""
 
 import atexit
-import ctypes
 import gc
+import glob
 import os
-import platform
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from importlib import import_module
 
 import torch
 import torch.distributed as distributed
 
-from vqabench.errors import UsageError
+from vqabench.errors import UsageError, counted, shorten
 from vqabench.launch import under_torchrun
+from vqabench.progress import note
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# Linux's NVIDIA driver makes a file for each card, and WSL puts the driver's library in one place.
+_SIGNS_OF_A_CARD = ("/dev/nvidia[0-9]*", "/usr/lib/wsl/lib/libcuda.so*")
 
 
 def choose_device(name: str | None) -> torch.device:
-    """CUDA when present, and the CPU otherwise."""
-    if name in (None, "auto"):
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, number = str(name).lower().partition(":")
+    """By default CUDA if it works, and otherwise the CPU."""
+    kind, _, number = str(name or "auto").lower().partition(":")
     if kind == "cpu":
         return torch.device("cpu")
-    if kind != "cuda" or not (number or "0").isdecimal():
+    if kind not in ("auto", "cuda") or not (number or "0").isdecimal():
         raise UsageError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
+    if kind == "auto" and not (torch.cuda.is_available() or _card_is_present()):
+        return torch.device("cpu")
     index = int(number or os.environ.get("LOCAL_RANK", "0"))
-    if index >= torch.cuda.device_count():
-        raise UsageError(f"There is no CUDA device {index} here. Use --device cpu.")
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)
+    if (problem := _why_unusable(index)) is None:
+        return torch.device("cuda", index)
+    # Under torchrun, one process on the CPU could not join the others on their cards.
+    if kind == "cuda" or (torch.cuda.is_available() and under_torchrun()):
+        raise UsageError(f"CUDA device {index} can't be used: {problem} Or pass --device cpu.")
+    _note_once(f"There is a GPU here, but this runs on the CPU: {problem}")
+    return torch.device("cpu")
 
 
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back at once, and faulting them in again is a tenth of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(setting, 2**30)
+@cache
+def _note_once(message: str) -> None:
+    note(message)
+
+
+def _card_is_present() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):  # hidden on purpose
+        return False
+    if sys.platform == "win32":
+        return shutil.which("nvidia-smi") is not None
+    return any(map(glob.glob, _SIGNS_OF_A_CARD))
+
+
+def _why_unusable(index: int) -> str | None:
+    """None once a kernel has run on the card, which is then the current one."""
+    remedy = "Install a build that suits the card and its driver: pytorch.org/get-started."
+    if not torch.backends.cuda.is_built():
+        return f"PyTorch {torch.__version__} was built without CUDA. {remedy}"
+    if torch.cuda.is_available() and index >= (count := torch.cuda.device_count()):
+        return f"PyTorch sees only {counted(count, 'card')}."
+    try:  # an old driver fails the first line, and a card that the build lacks the second
+        torch.cuda.set_device(index)
+        torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+    except RuntimeError as error:
+        cause = shorten(str(error).partition("\n")[0], 200)
+        is_full = "out of memory" in cause
+        return f"PyTorch reports {cause}. {'Free its memory first.' if is_full else remedy}"
+    return None
 
 
 def free_gpu_bytes(device: torch.device) -> int:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from vqabench.devices import free_gpu_bytes, uses_bfloat16
 from vqabench.features.store import FeatureStore
 from vqabench.io.columns import Floats, Ints, Mask, ragged_positions
-from vqabench.progress import progress
+from vqabench.progress import note, progress
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.model import Batch, RegionForm
 
@@ -43,7 +43,11 @@ class RegionBank:
             is_gpu = device.type == "cuda"
             resident = is_gpu and size < _SHARE_OF_FREE_MEMORY * free_gpu_bytes(device)
         if resident:
-            self._resident = self._load(images)
+            try:
+                self._resident = self._load(images)
+            except torch.OutOfMemoryError:
+                self._starts = self.store.starts
+                note("The features do not fit on the GPU after all, so they are streamed.")
 
     def _prepared(self, features: Tensor) -> Tensor:
         features = features.float()  # a copy, so it can be divided in place

@@ -38,7 +38,11 @@ class Part:
     feeder: Feeder
     units: Ints
 
+    def score(self, learner: Learner) -> float:
+        return self.feeder.examples.quality(self.units, learner.predict(self.feeder, self.units))
 
+
+@reporting_full_gpu()
 def fit_run(plan: Plan) -> Path:
     world = join_world(plan.options.device)
     folder = Path(plan.options.out or "")  # a new one is chosen once the data has been checked
@@ -181,7 +185,6 @@ def _announce(
     )
 
 
-@reporting_full_gpu()
 def _train_epochs(
     learner: Learner, learned: Part, held_out: Part | None, seed: int, folder: Path
 ) -> Progress:
@@ -224,10 +227,7 @@ def _train_epochs(
         loss = stepper.loss_sum.item() / batches
         stepper.loss_sum.zero_()
 
-        score = None
-        if held_out:
-            outputs = learner.predict(held_out.feeder, held_out.units)
-            score = held_out.feeder.examples.quality(held_out.units, outputs)
+        score = stepper.beside_graphs(lambda: held_out.score(learner)) if held_out else None
         state.epoch, state.batch = state.epoch + 1, 0
         state.log.append(EpochLog(state.epoch, loss, score, time.monotonic() - started))
         if may_be_kept and state.keeps(score):

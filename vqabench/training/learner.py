@@ -87,7 +87,6 @@ class Learner:
     def predict(self, feeder: Feeder, units: Ints) -> NDArray[Any]:
         return self.predict_with_confidence(feeder, units)[0]
 
-    @reporting_full_gpu()
     @torch.no_grad()
     def predict_with_confidence(
         self, feeder: Feeder, units: Ints
@@ -111,6 +110,7 @@ class Learner:
             return world.total(outputs).numpy(), None
         return world.total(outputs).numpy(), world.total(confidences).numpy()
 
+    @reporting_full_gpu()
     def records(self, split: Split, store: FeatureStore | None) -> list[Record]:
         """The content of a prediction file."""
         feeder = self.feeder(split, store)

@@ -1,22 +1,24 @@
 """One optimizer step: eager on a CPU, and replayed from a CUDA graph on a GPU."""
 
-from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vqabench.devices import World, keep_freed_memory, mixed_precision
-from vqabench.errors import VqabenchError
+from vqabench.devices import World, mixed_precision
 from vqabench.io.columns import Floats, Ints
+from vqabench.progress import note
 from vqabench.training.checkpoints import Tensors
+from vqabench.training.cuda_graphs import graphs_for
 from vqabench.training.feeding import Feeder
 from vqabench.training.model import Model
 from vqabench.training.recipes import Training
+from vqabench.training.replaying import CannotReplay, Replayer
 
-_EAGER_RUNS_BEFORE_CAPTURE = 3
+T = TypeVar("T")
 
 
 def make_optimizer(model: Model, training: Training, device: torch.device) -> torch.optim.Optimizer:
@@ -34,55 +36,16 @@ def make_optimizer(model: Model, training: Training, device: torch.device) -> to
     optimizer: torch.optim.Optimizer = kind(
         model.parameters(), lr=rate, weight_decay=training.weight_decay, **options
     )
+    if training.optimizer == "sgd":
+        # The fused step fails if only some weights have momentum, as when a stage joins late.
+        for weight in model.parameters():
+            optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
     return optimizer
 
 
-class Replayer:
-    """Runs `step` from one CUDA graph per set of shapes."""
+class Step:
+    """The work of one batch, from tensors on the device. This is what a CUDA graph holds."""
 
-    def __init__(self, step: Callable[[Tensors], None], feeder: Feeder) -> None:
-        self._step, self._feeder = step, feeder
-        self._graphs: dict[object, tuple[torch.cuda.CUDAGraph, Tensors]] = {}
-        self._runs: Counter[object] = Counter()
-        self._pool, self._stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
-
-    def __call__(self, host: Tensors) -> None:
-        shapes = tuple((name, tensor.shape) for name, tensor in host.items())
-        if shapes not in self._graphs:
-            self._runs[shapes] += 1
-            inputs = self._feeder.to_device(host)
-            if self._runs[shapes] <= _EAGER_RUNS_BEFORE_CAPTURE:
-                self._warm_up(inputs)
-                return
-            self._graphs[shapes] = self._capture(inputs), inputs
-        graph, inputs = self._graphs[shapes]
-        for name, tensor in host.items():
-            inputs[name].copy_(tensor, non_blocking=True)
-        graph.replay()
-
-    def _warm_up(self, inputs: Tensors) -> None:
-        """A real step on the capture's stream, which lets libraries allocate beforehand."""
-        self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            self._step(inputs)
-        torch.cuda.current_stream().wait_stream(self._stream)
-
-    def _capture(self, inputs: Tensors) -> torch.cuda.CUDAGraph:
-        graph = torch.cuda.CUDAGraph()
-        try:
-            with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
-                self._step(inputs)
-        except torch.OutOfMemoryError:
-            raise
-        except RuntimeError as error:
-            raise VqabenchError(
-                f"The step could not be captured as a CUDA graph ({str(error)[:200]}). "
-                "Continue with --resume --set cuda_graphs=false."
-            ) from error
-        return graph
-
-
-class Stepper:
     def __init__(self, model: Model, feeder: Feeder, training: Training, world: World) -> None:
         self.model, self.feeder, self.training, self.world = model, feeder, training, world
         self.optimizer = make_optimizer(model, training, world.device)
@@ -92,37 +55,18 @@ class Stepper:
             self._losses = nn.parallel.DistributedDataParallel(
                 model, find_unused_parameters=True, broadcast_buffers=False
             )
-        on_gpu = world.device.type == "cuda"
-        if not on_gpu:
-            keep_freed_memory()
-        self._generator = (
-            torch.cuda.default_generators[world.device.index] if on_gpu else torch.default_generator
-        )
-        replays = on_gpu and training.cuda_graphs and model.replayable and world.size == 1
-        self._replay = Replayer(self._step, feeder) if replays else None
+        self._generator = torch.default_generator
+        if world.device.type == "cuda":
+            self._generator = torch.cuda.default_generators[world.device.index]
 
-    def start_epoch(self, epoch: int) -> bool:
-        """Whether the weights after this epoch may be kept as the best."""
-        return self.model.train().start_epoch(epoch, self.training.epochs)
-
-    def __call__(self, units: Ints, draws: Floats, rate: float, seed: int) -> None:
-        """Learn from this process's share of `units`. `seed` fixes the dropout."""
-        world = self.world
-        self._generator.manual_seed(seed * world.size + world.rank)
+    def prepare(self, rate: float, seed: int) -> None:
+        """`seed` fixes the dropout."""
+        self._generator.manual_seed(seed * self.world.size + self.world.rank)
         for group in self.optimizer.param_groups:
             is_tensor = isinstance(group["lr"], Tensor)
             group["lr"] = group["lr"].fill_(rate) if is_tensor else rate
-        mine = units[world.rank :: world.size]
-        # DDP averages over processes, and one with nothing to do must still take part.
-        weight = np.float32(world.size / len(units) if len(mine) else 0)
-        mine = mine if len(mine) else units[:1]
-        host = self.feeder.host_tensors(mine, draws[mine]) | {"weight": torch.tensor(weight)}
-        if self._replay:
-            self._replay(host)
-        else:
-            self._step(self.feeder.to_device(host))
 
-    def _step(self, tensors: Tensors) -> None:
+    def __call__(self, tensors: Tensors) -> None:
         self.optimizer.zero_grad(set_to_none=True)
         device = self.world.device
         with mixed_precision(device, self.training.wants_bfloat16(device.type)):
@@ -134,3 +78,68 @@ class Stepper:
             nn.utils.clip_grad_norm_(self.model.parameters(), self.training.clip_norm, foreach=True)
         self.optimizer.step()
         self.loss_sum += loss.detach()
+
+    def weights(self) -> Tensors:
+        return dict(self.model.named_parameters())
+
+    def state(self) -> Tensors:
+        """Everything that a step changes."""
+        state = {"loss sum": self.loss_sum, **self.weights(), **dict(self.model.named_buffers())}
+        for name, weight in self.weights().items():
+            for key, tensor in self.optimizer.state.get(weight, {}).items():
+                state[f"{name} {key}"] = tensor
+        return state
+
+
+class Stepper:
+    """Takes each step from a CUDA graph while that works, and eagerly otherwise."""
+
+    def __init__(self, model: Model, feeder: Feeder, training: Training, world: World) -> None:
+        self._step = Step(model, feeder, training, world)
+        self.optimizer, self.loss_sum = self._step.optimizer, self._step.loss_sum
+        self._replayer = None
+        may_replay = training.cuda_graphs and model.replayable and world.size == 1
+        if may_replay and (graphs := graphs_for(world.device)):
+            self._replayer = Replayer(self._step, graphs, training.learning_rate)
+
+    @property
+    def replays(self) -> bool:
+        return self._replayer is not None
+
+    def start_epoch(self, epoch: int) -> bool:
+        """Whether the weights after this epoch may be kept as the best."""
+        model = self._step.model
+        if self._replayer and type(model).start_epoch is not Model.start_epoch:
+            self._replayer.forget()  # a graph would not see what the model changes
+        return model.train().start_epoch(epoch, self._step.training.epochs)
+
+    def __call__(self, units: Ints, draws: Floats, rate: float, seed: int) -> None:
+        """Learn from this process's share of `units`. `seed` fixes the dropout."""
+        world, feeder = self._step.world, self._step.feeder
+        mine = units[world.rank :: world.size]
+        # DDP averages over processes, and one with nothing to do must still take part.
+        weight = np.float32(world.size / len(units) if len(mine) else 0)
+        mine = mine if len(mine) else units[:1]
+        host = feeder.host_tensors(mine, draws[mine]) | {"weight": torch.tensor(weight)}
+        if self._replayer:
+            try:
+                return self._replayer(host, rate, seed)
+            except CannotReplay as error:
+                reason = str(error)
+            self._stop_replaying(reason)  # out here, the error no longer holds any memory
+        self._step.prepare(rate, seed)
+        return self._step(feeder.to_device(host))
+
+    def beside_graphs(self, job: Callable[[], T]) -> T:
+        """Do other work on the GPU, and give up the graphs if it needs their memory."""
+        if self._replayer:
+            with suppress(torch.OutOfMemoryError):
+                return job()
+            self._stop_replaying("the GPU has too little memory for them")
+        return job()
+
+    def _stop_replaying(self, reason: str) -> None:
+        assert self._replayer
+        note(f"Training goes on without CUDA graphs, more slowly, since {reason}.")
+        self._replayer.forget()
+        self._replayer = None

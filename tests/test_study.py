@@ -1,0 +1,158 @@
+"""`reproduce`, and which runs count as seeds of one method."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import as_json, questions, refusal, run, write
+from toy_data import records
+from training_helpers import flags, interrupt, read_json
+
+import vqabench
+from vqabench.catalog.run_info import read_recipe_keys, refuse_mixed_seeds
+
+MODELS = ("prior", "reference", "C", "updn", "updn-adv")
+
+
+@pytest.fixture(scope="module")
+def finished(job, tmp_path_factory):
+    home = tmp_path_factory.mktemp("study")
+    in_domain = write(home / "in-domain.jsonl", records("train")[300:330] + records("val")[:60])
+    options = job | {"train": write(home / "train.jsonl", records("train")[:300])}
+    arguments = ("--seeds", 2, *flags(options), "--in-domain", in_domain)
+    board = as_json("reproduce", *MODELS, *arguments, "--out", home / "study")
+    return home / "study", options, board
+
+
+@pytest.fixture
+def study(finished):
+    """A copy of the finished study, and the options that continue it."""
+    shutil.copytree(finished[0], "study")
+    return finished[1] | {"out": "study", "seeds": 2}
+
+
+def seeds_in(board):
+    return {row["name"]: row["seeds"] for row in board["rows"]}
+
+
+def test_the_leaderboard_has_every_model_with_its_seeds(finished):
+    names = ("prior", "grounded-seq2seq", "question-only", "updn", "updn-adv")
+    assert seeds_in(finished[2]) == dict.fromkeys(names, 2)
+
+
+def test_ablations_have_a_table_of_their_own(finished):
+    assert "| C | question-only |" in (finished[0] / "ablations.md").read_text("utf-8")
+    assert "question-only" not in seeds_in(read_json(finished[0] / "comparison.json"))
+
+
+def scores_in(path):
+    return {row["name"]: row["overall"]["accuracy"] for row in read_json(path)["rows"]}
+
+
+def test_the_drop_is_the_in_domain_score_minus_the_test_score(finished):
+    at_home = scores_in(finished[0] / "comparison-in-domain.json")
+    tested = scores_in(finished[0] / "comparison.json")
+    drops = {run["name"]: run["drop"] for run in read_json(finished[0] / "priors.json")["runs"]}
+    assert drops["prior"] != 0
+    assert drops["prior"] == pytest.approx(at_home["prior"] - tested["prior"])
+
+
+def test_one_table_sets_both_splits_side_by_side(finished):
+    rows = read_json(finished[0] / "splits.json")["rows"]
+    for column, file in (("In domain", "comparison-in-domain"), ("Test", "comparison")):
+        cells = {row["name"]: row["benchmarks"][column]["value"] for row in rows}
+        assert cells == pytest.approx(scores_in(finished[0] / f"{file}.json"))
+
+
+def test_a_debiasing_method_is_set_against_its_base_on_both_splits(finished):
+    table = (finished[0] / "against-base.md").read_text("utf-8").replace("−", "-")
+    rows = [line.split("|") for line in table.splitlines() if line.startswith("| updn-adv")]
+    for row, file in zip(rows, ("comparison-in-domain", "comparison"), strict=True):
+        scores = scores_in(finished[0] / f"{file}.json")
+        assert f"{abs(scores['updn-adv'] - scores['updn']):.2f}" in row[5]
+
+
+def test_a_later_call_keeps_finished_runs_and_tables_them_all(finished, study):
+    again = run("reproduce", "updn", "majority", *flags(study), "--format", "json")
+    assert "Epoch" not in again.stderr
+    assert seeds_in(json.loads(again.stdout)) == seeds_in(finished[2]) | {"majority": 2}
+    assert {"majority", "prior"} < scores_in("study/comparison-in-domain.json").keys()
+
+
+def test_an_unfinished_run_stays_out_of_the_tables(study):
+    interrupt(lambda: vqabench.reproduce("san", **study), after_steps=1)
+    assert "san" not in seeds_in(as_json("reproduce", "prior", *flags(study)))
+
+
+def test_an_earlier_trial_is_not_pooled_with_full_seeds(study):
+    del study["epochs"]
+    message = refusal("reproduce", "dlstm-q", "updn", *flags(study | {"seeds": 3}))
+    assert "its epochs is 1, not 15" in message
+    assert not Path("study/dlstm-q").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"benchmark": "shapes-test"}, "another benchmark"),
+        ({"val": "shapes-test"}, "another val"),
+        ({"missing": "skip"}, "another missing"),
+        ({"set": "held_out=0.3"}, "hold out the same images"),
+    ],
+)
+def test_a_new_model_must_share_the_studys_data(study, change, cause):
+    assert cause in refusal("reproduce", "dlstm-q", *flags(study | change))
+
+
+def test_models_whose_recipes_differ_hold_out_one_share(job, monkeypatch):
+    from vqabench.baselines.san import StackedAttention
+
+    small = StackedAttention.recipes["small"]
+    monkeypatch.setitem(StackedAttention.recipes, "small", small.changed({"held_out": 0.02}))
+    vqabench.reproduce(["san", "dlstm-q"], seeds=1, **job, out="study")
+    assert [read_recipe_keys(run)["training.held_out"] for run in Path().glob("*/*/seed-0")] == [
+        0.1
+    ] * 2
+
+
+def test_a_study_asks_for_features_before_it_trains():
+    train, test = (
+        write(f"{n}.json", [r | {"image_id": r["image_id"] + n} for r in questions()])
+        for n in (0, 100)
+    )
+    assert "--features" in refusal("reproduce", "prior", "san", "--train", train, "-b", test)
+    assert not Path("runs").exists()
+
+
+def test_the_training_split_is_not_in_domain():
+    assert "training data" in refusal("reproduce", "prior", "--in-domain", "shapes-train")
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("recipe.toml", "epochs = 1\n", "epochs = 15\n", "differ in epochs (1 and 15)"),
+        ("run.json", '"seed": 1', '"seed": 0', "one run twice"),
+        ("run.json", '"model": "updn"', '"model": "san"', "model"),
+        ("run.json", '"inputs": "', '"inputs": "0', "features or question text"),
+    ],
+)
+def test_runs_that_differ_in_more_than_their_seed_are_not_pooled(study, file, old, new, cause):
+    path = Path("study/updn/seed-1", file)
+    path.write_text(path.read_text().replace(old, new))
+    assert cause in refusal("score", "study/updn")
+
+
+def test_runs_on_other_training_data_are_not_pooled(job):
+    for seed, train in enumerate((job["train"], "shapes-train")):
+        vqabench.train("prior", train=train, benchmark=job["benchmark"], seed=seed)
+    with pytest.raises(vqabench.VqabenchError, match="their training data"):
+        refuse_mixed_seeds(Path("runs").iterdir())
+
+
+def test_seeds_may_differ_in_what_changes_no_result(study):
+    path = Path("study/updn/seed-1/recipe.toml")
+    path.write_text(path.read_text().replace("cuda_graphs = true", "cuda_graphs = false"))
+    assert vqabench.score("study/updn").seeds == 2

@@ -1,0 +1,106 @@
+"""A run folder as a Predictor."""
+
+import numpy as np
+import pytest
+from helpers import run, write
+from PIL import Image
+from toy_data import records
+from training_helpers import read_json
+
+import vqabench
+from vqabench.core.predictor import NO_IMAGE
+from vqabench.predictors.trained import BlindRule, open_run
+from vqabench.shapes.drawing import picture_of
+
+
+def colours(split, count):
+    return [r for r in records(split) if r["question"].lower().startswith("what color")][:count]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The reference model, on the questions that it learns soonest."""
+    home = tmp_path_factory.mktemp("colours")
+    train = write(home / "train.jsonl", colours("train", 3000))
+    test = write(home / "test.jsonl", colours("test", 300))
+    options = {"epochs": 8, "settings": {"batch": 64}, "device": "cpu"}
+    return vqabench.train(train=train, benchmark=test, **options, out=home / "run")
+
+
+def score_on(folder, rows):
+    benchmark = vqabench.load_benchmark(write("changed.jsonl", rows))
+    return benchmark.score(vqabench.predict(folder, benchmark)).overall.value
+
+
+def test_the_reference_model_learns_to_look(folder):
+    rows = colours("test", 300)
+    moved = zip(rows, rows[6:] + rows[:6], strict=True)
+    assert vqabench.score(folder).overall.value > 50
+    assert score_on(folder, [r | {"image_id": other["image_id"]} for r, other in moved]) < 25
+
+
+def test_predicting_again_gives_the_runs_own_predictions(folder):
+    assert vqabench.predict(folder) == read_json(folder / "predictions.json")
+
+
+def test_right_answers_have_the_higher_confidence(folder):
+    truth = {r["question_id"]: r["multiple_choice_answer"] for r in colours("test", 300)}
+    predicted = vqabench.predict(folder)
+    confidence = np.array([r["confidence"] for r in predicted])
+    is_right = np.array([r["answer"] == truth[r["question_id"]] for r in predicted])
+    assert 0 < confidence.min() <= confidence.max() <= 1
+    assert confidence[is_right].mean() > confidence[~is_right].mean() + 0.05
+
+
+def test_only_the_rows_asked_for_are_answered(folder):
+    model = open_run(folder)
+    benchmark, rows = model.default_benchmark(), np.array([3, 70, 200])
+    ids = [record["question_id"] for record in model.predict(benchmark, rows)]
+    assert ids == benchmark.ids[rows].tolist()
+
+
+def test_without_its_image_a_question_always_gets_one_answer(folder):
+    model = open_run(folder)
+    benchmark = model.default_benchmark()
+    blank = benchmark.column("image_id").map(lambda _: NO_IMAGE)
+    without = benchmark.with_columns({"image_id": blank})
+    answers = [r["answer"] for r in model.predict(without, np.arange(300))]
+    texts = benchmark.questions().tolist()
+    assert len(set(zip(texts, answers, strict=True))) == len(set(texts)) < 300
+
+
+def test_without_its_question_an_image_always_gets_one_answer(folder):
+    model = open_run(folder)
+    benchmark = model.default_benchmark()
+    without = benchmark.with_columns({"question": benchmark.questions().map(lambda _: "")})
+    answers = [r["answer"] for r in model.predict(without, np.arange(300))]
+    images = benchmark.images.tolist()
+    assert len(set(zip(images, answers, strict=True))) == len(set(images)) < 300
+
+
+def test_predicting_training_questions_says_so(folder):
+    seen = write("seen.jsonl", colours("train", 10))
+    notes = run("predict", folder, "-b", seen, "--out", "out.json").stderr
+    assert "10 questions of seen.jsonl are in the training split" in notes
+
+
+def test_asking_about_a_pictures_file_gives_the_predicted_answer(folder):
+    [record] = colours("test", 1)
+    Image.fromarray(picture_of(str(record["image_id"]))).save("scene.png")
+    asked = run("ask", folder, "scene.png", record["question"], "--plot", "look.svg")
+    assert asked.stdout.strip() == read_json(folder / "predictions.json")[0]["answer"]
+
+
+def test_a_reply_has_attention_for_each_of_its_words(folder):
+    [record] = colours("test", 1)
+    reply = vqabench.ask(folder, str(record["image_id"]), record["question"])
+    assert reply.attention.sum(axis=1) == pytest.approx([1] * len(reply.answer.split()), abs=0.01)
+
+
+@pytest.mark.parametrize("rule", ["random", "majority", "prior"])
+def test_a_blind_rule_gives_a_part_the_answers_of_the_whole(job, rule):
+    folder = vqabench.train(rule, train=job["train"], benchmark=job["benchmark"])
+    model = open_run(folder)
+    assert isinstance(model, BlindRule)
+    part = model.predict(model.default_benchmark(), np.arange(5, 9))
+    assert part == read_json(folder / "predictions.json")[5:9]

@@ -1,0 +1,123 @@
+"""Which items a run learns from, and which choose its epoch."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import as_json, questions, refusal, run, write
+from hypothesis import given
+from hypothesis import strategies as st
+from toy_data import records
+from training_helpers import assert_same_weights, epochs_of, flags, read_json
+
+import vqabench
+from vqabench.training import fitting
+from vqabench.training.splits import hold_out
+
+
+def leaked():
+    return [r | {"answers": ["leaked"] * 10} for r in records("val")[:120]]
+
+
+@pytest.mark.parametrize("model", [["majority"], ["dlstm-q", "--recipe", "small", "--epochs", 1]])
+def test_questions_of_the_test_split_are_not_learned(model):
+    train, test = write("train.jsonl", records("train")[:60] + leaked()), write("t.jsonl", leaked())
+    assert (
+        as_json("train-baseline", *model, "--train", train, "-b", test)["overall"]["accuracy"] == 0
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda r: {"question": r["question"].upper().rstrip("?"), "question_id": -r["question_id"]},
+        lambda r: {"question": "Reworded?", "image_id": f"COCO_val2014_{r['image_id']:012}.jpg"},
+    ],
+)
+def test_a_test_question_is_known_under_another_spelling(change):
+    train = write("train.jsonl", records("train")[:60] + leaked())
+    test = write("val.jsonl", [r | change(r) for r in leaked()])
+    notes = run("train-baseline", "majority", "--train", train, "-b", test).stderr
+    assert "Left 120 questions" in notes
+
+
+def test_the_test_splits_answers_change_no_weight(job):
+    options = job | {"epochs": 3}
+    other = options | {"benchmark": write("other.jsonl", leaked())}
+    assert_same_weights(vqabench.train("dlstm-q", **options), vqabench.train("dlstm-q", **other))
+
+
+def test_val_chooses_the_epoch(job):
+    val = write("val.jsonl", records("val")[120:360])
+    folder = vqabench.train("dlstm-q", **job | {"epochs": 4}, val=val)
+    scores = [epoch["held_out"] for epoch in epochs_of(folder)]
+    kept = vqabench.load_benchmark(val).score(vqabench.predict(folder, val)).overall.value
+    assert len(set(scores)) > 1
+    assert kept == pytest.approx(max(scores))
+
+
+def test_with_val_every_training_question_is_learned(job):
+    notes = run("train-baseline", "dlstm-q", *flags(job), "--val", "shapes-test").stderr
+    assert "330 questions of train.jsonl (synthetic), and 3,600 of shapes-test" in notes
+
+
+def test_questions_of_val_are_not_learned(job):
+    shared = [r | {"answers": ["leaked"] * 10} for r in records("val")[120:180]]
+    options = job | {"train": write("train.jsonl", records("train")[:60] + shared)}
+    folder = vqabench.train("dlstm-q", **options, val=write("val.jsonl", shared))
+    assert "leaked" not in read_json(folder / "vocabulary.json")["answers"]
+
+
+def test_questions_of_the_test_split_do_not_choose_the_epoch(job):
+    val = write("more.jsonl", records("val")[:180])
+    assert "and 60 of more" in run("train-baseline", "dlstm-q", *flags(job), "--val", val).stderr
+
+
+def test_choosing_the_epoch_on_the_test_split_is_called_no_test_result(job):
+    notes = run("train-baseline", "dlstm-q", *flags(job), "--val", job["benchmark"]).stderr
+    assert "also chooses the epoch, so its score is no test result" in notes
+
+
+def test_the_training_split_is_no_val(job):
+    assert "held-out split" in refusal("train-reference", *flags(job), "--val", job["train"])
+    assert not Path("runs").exists()
+
+
+def test_a_name_without_its_split_means_the_val_split(job):
+    folder = vqabench.train("dlstm-q", **job | {"benchmark": "shapes-test"}, val="shapes")
+    assert read_json(folder / "run.json")["val"]["location"] == "shapes-val"
+
+
+def test_with_nothing_held_out_everything_is_learned_and_the_last_epoch_kept(job):
+    options = flags(job | {"epochs": 3, "out": "run"}, held_out=0, patience=1)
+    notes = run("train-baseline", "dlstm-q", *options).stderr
+    assert "330 questions of train.jsonl (synthetic), and none held out" in notes
+    assert "Kept the weights of epoch 3, the last" in notes
+    assert [epoch["held_out"] for epoch in epochs_of("run")] == [None] * 3
+
+
+def test_a_blind_model_holds_out_the_same_images_when_some_lack_features(job, monkeypatch):
+    held_out, score = {}, fitting.Part.score
+
+    def spying(part, learner):
+        images = part.feeder.examples.benchmark.column("image_id").take(part.units)
+        held_out[learner.sees_images] = set(images.tolist())
+        return score(part, learner)
+
+    monkeypatch.setattr(fitting.Part, "score", spying)
+    options = job | {"train": write("train.jsonl", records("train")[:600]), "missing": "skip"}
+    for model in ("dlstm-q", "dlstm-qi"):
+        vqabench.train(model, **options)
+    with_features = {str(r["image_id"]) for r in records("train")[:330]}
+    assert held_out[True] == held_out[False] & with_features != held_out[False]
+
+
+@given(st.permutations(range(60)), st.floats(0.01, 0.99))
+def test_whole_images_are_held_out_whatever_the_order_of_the_file(order, share):
+    def held_out_ids(rows):
+        benchmark = vqabench.load_benchmark(write("train.json", rows))
+        return set(benchmark.ids[hold_out(benchmark, np.ones(60, bool), share)].tolist())
+
+    ids = held_out_ids(questions())
+    assert ids == held_out_ids([questions()[row] for row in order])
+    assert 0 < len(ids) == 3 * len({(key - 1) // 3 for key in ids}) < 60
