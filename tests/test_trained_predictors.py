@@ -44,10 +44,9 @@ def test_predicting_again_gives_the_runs_own_predictions(folder):
 
 
 def test_right_answers_have_the_higher_confidence(folder):
-    truth = {r["question_id"]: r["multiple_choice_answer"] for r in colours("test", 300)}
     predicted = vqabench.predict(folder)
     confidence = np.array([r["confidence"] for r in predicted])
-    is_right = np.array([r["answer"] == truth[r["question_id"]] for r in predicted])
+    is_right = vqabench.score(folder).scores[0] > 0
     assert 0 < confidence.min() <= confidence.max() <= 1
     assert confidence[is_right].mean() > confidence[~is_right].mean() + 0.05
 

@@ -1,6 +1,5 @@
 """Steps replayed from CUDA graphs. A graph is trusted only once it has matched an eager step."""
 
-import gc
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -65,7 +64,6 @@ class Replayer:
         self._graphs.clear()
         for weight in self._step.weights().values():
             weight.grad = None  # the gradients lie in the pool too
-        gc.collect()
         self._backend.release()
 
     def _new_graph(self, host: Tensors, seed: int) -> _Graph:
@@ -99,9 +97,8 @@ class Replayer:
             step(inputs)
             eager = self._trial(warm_step, seed, start)
 
-        gc.collect()  # a graph that is destroyed during a capture would break it
         step.prepare(self._trial_rate / 4, seed)  # so that a graph that froze the rate is caught
-        with paused_collector():
+        with paused_collector():  # destroying an old graph would break the capture
             replay = backend.capture(lambda: step(inputs))
         if not _agree(eager, self._trial(replay, seed, start), start):
             raise CannotReplay("a replayed step differs from an eager one")
