@@ -13,18 +13,16 @@ from vqabench.predictors.trained import BlindRule, open_run
 from vqabench.shapes.drawing import picture_of
 
 
-def colours(split, count):
-    return [r for r in records(split) if r["question"].lower().startswith("what color")][:count]
+def asked():
+    return records("test")[:600]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The reference model, on the questions that it learns soonest."""
-    home = tmp_path_factory.mktemp("colours")
-    train = write(home / "train.jsonl", colours("train", 3000))
-    test = write(home / "test.jsonl", colours("test", 300))
-    options = {"epochs": 8, "settings": {"batch": 64}, "device": "cpu"}
-    return vqabench.train(train=train, benchmark=test, **options, out=home / "run")
+    home = tmp_path_factory.mktemp("reference")
+    test = write(home / "test.jsonl", asked())
+    options = {"epochs": 4, "settings": {"held_out": 0.02}, "device": "cpu"}
+    return vqabench.train(benchmark=test, **options, out=home / "run")
 
 
 def score_on(folder, rows):
@@ -33,7 +31,7 @@ def score_on(folder, rows):
 
 
 def test_the_reference_model_learns_to_look(folder):
-    rows = colours("test", 300)
+    rows = asked()
     moved = zip(rows, rows[6:] + rows[:6], strict=True)
     assert vqabench.score(folder).overall.value > 50
     assert score_on(folder, [r | {"image_id": other["image_id"]} for r, other in moved]) < 25
@@ -44,9 +42,10 @@ def test_predicting_again_gives_the_runs_own_predictions(folder):
 
 
 def test_right_answers_have_the_higher_confidence(folder):
-    predicted = vqabench.predict(folder)
+    in_domain = vqabench.load_benchmark(write("val.jsonl", records("val")[:600]))
+    predicted = vqabench.predict(folder, in_domain)
     confidence = np.array([r["confidence"] for r in predicted])
-    is_right = vqabench.score(folder).scores[0] > 0
+    is_right = in_domain.score(predicted).scores[0] > 0
     assert 0 < confidence.min() <= confidence.max() <= 1
     assert confidence[is_right].mean() > confidence[~is_right].mean() + 0.05
 
@@ -58,40 +57,40 @@ def test_only_the_rows_asked_for_are_answered(folder):
     assert ids == benchmark.ids[rows].tolist()
 
 
-def test_without_its_image_a_question_always_gets_one_answer(folder):
+def answers_with(folder, column, text):
     model = open_run(folder)
     benchmark = model.default_benchmark()
-    blank = benchmark.column("image_id").map(lambda _: NO_IMAGE)
-    without = benchmark.with_columns({"image_id": blank})
-    answers = [r["answer"] for r in model.predict(without, np.arange(300))]
-    texts = benchmark.questions().tolist()
-    assert len(set(zip(texts, answers, strict=True))) == len(set(texts)) < 300
+    benchmark.annotations.columns[column] = benchmark.column(column).map(lambda _: text)
+    return [record["answer"] for record in model.predict(benchmark, np.arange(600))]
+
+
+def test_without_its_image_a_question_always_gets_one_answer(folder):
+    answers = answers_with(folder, "image_id", NO_IMAGE)
+    texts = [record["question"] for record in asked()]
+    assert len(set(zip(texts, answers, strict=True))) == len(set(texts)) < 600
 
 
 def test_without_its_question_an_image_always_gets_one_answer(folder):
-    model = open_run(folder)
-    benchmark = model.default_benchmark()
-    without = benchmark.with_columns({"question": benchmark.questions().map(lambda _: "")})
-    answers = [r["answer"] for r in model.predict(without, np.arange(300))]
-    images = benchmark.images.tolist()
-    assert len(set(zip(images, answers, strict=True))) == len(set(images)) < 300
+    answers = answers_with(folder, "question", "")
+    images = [record["image_id"] for record in asked()]
+    assert len(set(zip(images, answers, strict=True))) == len(set(images)) < 600
 
 
 def test_predicting_training_questions_says_so(folder):
-    seen = write("seen.jsonl", colours("train", 10))
+    seen = write("seen.jsonl", records("train")[:10])
     notes = run("predict", folder, "-b", seen, "--out", "out.json").stderr
     assert "10 questions of seen.jsonl are in the training split" in notes
 
 
 def test_asking_about_a_pictures_file_gives_the_predicted_answer(folder):
-    [record] = colours("test", 1)
+    record = asked()[0]
     Image.fromarray(picture_of(str(record["image_id"]))).save("scene.png")
-    asked = run("ask", folder, "scene.png", record["question"], "--plot", "look.svg")
-    assert asked.stdout.strip() == read_json(folder / "predictions.json")[0]["answer"]
+    reply = run("ask", folder, "scene.png", record["question"], "--plot", "look.svg")
+    assert reply.stdout.strip() == read_json(folder / "predictions.json")[0]["answer"]
 
 
 def test_a_reply_has_attention_for_each_of_its_words(folder):
-    [record] = colours("test", 1)
+    record = asked()[0]
     reply = vqabench.ask(folder, str(record["image_id"]), record["question"])
     assert reply.attention.sum(axis=1) == pytest.approx([1] * len(reply.answer.split()), abs=0.01)
 

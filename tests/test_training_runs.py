@@ -114,6 +114,12 @@ def test_training_stops_when_its_patience_ends(job):
     assert len(scores) == np.argmax(scores) + 3 < 40
 
 
+@pytest.mark.parametrize(("model", "has_collapsed"), [("image-only", True), ("dlstm-q", False)])
+def test_training_says_when_a_model_gives_only_a_few_answers(job, model, has_collapsed):
+    options = flags(job | {"epochs": 1 if has_collapsed else 8}, batch=16, held_out=0.3)
+    assert ("has collapsed" in run("train-baseline", model, *options).stderr) == has_collapsed
+
+
 def test_a_loss_that_is_not_finite_ends_the_run(job):
     settings = {"optimizer": "sgd", "learning_rate": 1e9, "clip_norm": 0, "batch": 16}
     assert "no longer finite" in refusal("train-baseline", "updn", *flags(job, **settings))

@@ -245,7 +245,10 @@ def _warn_of_collapse(learner: Learner, part: Part) -> None:
     units = part.units[:: 1 + len(part.units) // _UNITS_TO_SEE_A_COLLAPSE]
     sentence = part.feeder.examples.collapse(units, learner.predict(part.feeder, units))
     if sentence and learner.world.leads:
-        note(sentence)
+        note(
+            f"{sentence} So it makes little use of its inputs. Unless that is its purpose, "
+            "try more epochs, a lower learning_rate or other features."
+        )
 
 
 def _write_log(folder: Path, state: Progress) -> None:

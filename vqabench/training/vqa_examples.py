@@ -12,7 +12,8 @@ from vqabench.answers.humans import METRICS, credit
 from vqabench.answers.normalize import split_question
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError
-from vqabench.io.columns import Floats, Ints, index_of, look_up
+from vqabench.io.columns import Column, Floats, Ints, index_of, look_up
+from vqabench.priors.collapse import collapse_of
 from vqabench.tasks.vqa import VqaBenchmark, require_vqa
 from vqabench.training.examples import Arrays, Examples, Request
 from vqabench.training.vocabulary import (
@@ -57,6 +58,11 @@ class _Questions(Examples):
     def records(self, units: Ints, outputs: NDArray[Any]) -> list[dict[str, Any]]:
         pairs = zip(self.benchmark.ids[units].tolist(), self.answers_of(outputs), strict=True)
         return [{"question_id": key, "answer": answer} for key, answer in pairs]
+
+    def collapse(self, units: Ints, outputs: NDArray[Any]) -> str | None:
+        truth = self.benchmark.task.humans.most_common.take(units)
+        collapse = collapse_of(Column.of(self.answers_of(outputs)), truth)
+        return collapse.sentence("The model") if collapse.collapsed else None
 
     def answers_of(self, outputs: NDArray[Any]) -> list[str]:
         return [self.vocabulary.answers[label] for label in outputs.tolist()]
