@@ -196,14 +196,28 @@ def _goes_on_to_another(line: str, index: int, options: Sequence[str]) -> bool:
 
 def _lists_options(text: str, options: Sequence[str]) -> bool:
     """Whether the reply goes through the options, as opposed to choosing one and explaining."""
-    indices = [_lettered(letter, options) for letter in _LETTERED_LINE.findall(text)]
-    if len(set(indices) - {None}) < 2:
+    entries = _lettered_paragraphs(text, options)
+    indices = [index for index, _ in entries]
+    if len(set(indices)) < 2 or indices.count(indices[0]) > 1 or _EXPLANATION.search(text):
         return False
-    return indices.count(indices[0]) == 1 and not _EXPLANATION.search(text)
+    # A bare option, a blank line and then comments on the others is a choice too.
+    is_bare = [equal_option(words.strip(" *\r\n"), options) == index for index, words in entries]
+    is_set_apart = is_bare[0] and entries[0][1].count("\n") > 1
+    return not is_set_apart or any(is_bare[1:]) or _APPROVAL.search(text) is not None
+
+
+def _lettered_paragraphs(text: str, options: Sequence[str]) -> list[tuple[int, str]]:
+    """For each line that opens with an option's letter, its index and the words up to the next."""
+    _, *parts = _LETTERED_LINE.split(text)
+    indices = [_lettered(letter, options) for letter in parts[::2]]
+    return [(i, words) for i, words in zip(indices, parts[1::2], strict=True) if i is not None]
 
 
 def _is_one_of_several(text: str, start: int, end: int) -> bool:
-    if _SECOND_LETTER.match(text, end) or _FIRST_LETTER.search(text, max(0, start - 20), start):
+    second = _SECOND_LETTER.match(text, end)
+    if second and not second[0].endswith(text[start:end]):
+        return True
+    if _FIRST_LETTER.search(text, max(0, start - 20), start):
         return True
     return prose.is_hedged(text, start, end)
 
@@ -215,12 +229,11 @@ def _endorsed_letter(text: str, options: Sequence[str]) -> _Reading:
 
 def _approved_line(text: str, options: Sequence[str]) -> _Reading:
     """The one lettered paragraph that calls its option correct."""
-    _, *parts = _LETTERED_LINE.split(text)
-    approved = set()
-    for letter, paragraph in zip(parts[::2], parts[1::2], strict=True):
-        index = _lettered(letter, options)
-        if index is not None and _APPROVAL.search(paragraph.replace(options[index], "", 1)):
-            approved.add(index)
+    approved = {
+        index
+        for index, words in _lettered_paragraphs(text, options)
+        if _APPROVAL.search(words.replace(options[index], "", 1))
+    }
     return approved.pop() if len(approved) == 1 else None
 
 
@@ -252,7 +265,16 @@ def _closing_letter(text: str, options: Sequence[str]) -> _Reading:
     for at in reversed(range(len(sentences))[-_CLOSING_SENTENCES:]):
         if prose.conclusion_in(sentences, at):
             return _sole_letter(_named_letters(sentences[at], options), options)
-    return None
+    if _OPENS_WITH_LABEL.match(sentences[-1]):
+        return None
+    introduced = filter(_is_introduced, _named_letters(sentences[-1], options))
+    return None if prose.SECOND_GUESS.search(text) else _sole_letter(list(introduced), options)
+
+
+def _is_introduced(letter: re.Match[str]) -> bool:
+    """Whether "is" or the like leads up to the letter."""
+    start = letter.start(1)
+    return _INTRODUCED.search(letter.string, max(0, start - 20), start) is not None
 
 
 def _named_letters(text: str, options: Sequence[str]) -> list[re.Match[str]]:
@@ -270,13 +292,13 @@ def _only_letter(text: str, options: Sequence[str]) -> _Reading:
     matches = _named_letters(text, options)
     if not matches or _lists_options(text, options):
         return None
-    start = min(match.start(1) for match in matches)
-    if looks_cut_off(text) and not _INTRODUCED.search(text, max(0, start - 20), start):
+    first = min(matches, key=lambda match: match.start(1))
+    if looks_cut_off(text) and not _is_introduced(first):
         return None
     reading = _sole_letter(matches, options)
     if reading is _Verdict.UNREADABLE:
         return None  # the letters may only be discussed, before a conclusion in words
-    return None if prose.SECOND_GUESS.search(text, start) else reading
+    return None if prose.SECOND_GUESS.search(text, first.end()) else reading
 
 
 def _yes_or_no_option(text: str, options: Sequence[str]) -> _Reading:

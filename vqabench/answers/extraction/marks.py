@@ -18,7 +18,7 @@ _IS = r" (?:is|(?:would|should|must|will) be|(?:seems|appears) to be)\b[*_]{0,3}
 # "Answer:", "answer is" and "Answer" as a heading. `_is_label` weighs the words before them.
 _LABEL = re.compile(
     rf"(?:(?:[Aa]nswer|ANSWER)(?<!\w.{{6}})|[Oo]ption|[Cc]hoice)(?:{_TO_THE_QUESTION})?[*_]{{0,3}}"
-    rf"(?: ?(?P<colon>[:：])|{_IS}|(?P<heading> {{0,2}}\r?\n))"
+    rf"(?: ?(?P<colon>[:：=]|[-–](?= ))|{_IS}|(?P<heading> {{0,2}}\r?\n))"
     r"|(?P<chinese>答案(?:应该|应)?(?:[是为][:：]?|[:：])|(?:故|因此|所以|应)选[:：]?"
     r"|正确的?选项[是为][:：]?)"
 )

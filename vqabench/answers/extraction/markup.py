@@ -41,9 +41,10 @@ _LATEX_SPACE = re.compile(r"\\(?:[ ;:]|q?quad\b)")
 _LATEX_MATH = re.compile(r"\$\$?([^$]++)\$\$?|\\[(\[](.+)\\[)\]]")
 _FONT_DEPTH = 3
 
-# The field "answer" with a string or a number, in JSON or as Python prints a dict.
+# The field "answer" or "choice" with a string or a number, in JSON or as Python prints a dict.
 _JSON_ANSWER = re.compile(
-    r"""["'](?i:(?:final|short|correct)?[_ ]?answer)["']\s{0,9}:\s{0,9}"""
+    r"""["'](?i:(?:final|short|correct|selected)?[_ ]?(?:answer|choice|option))["']"""
+    r"\s{0,9}:\s{0,9}"
     r"""(?:(?P<quoted>"(?:[^"\\]|\\.){0,2000}")|'(?P<single>[^'\n]{0,2000})'(?=\s{0,9}[,}])"""
     r"""|(?P<bare>-?\d[\d.]{0,40}|true|false)(?=\s{0,9}[,}]))"""
 )

@@ -18,11 +18,6 @@ _ARTICLES = ("a", "an", "the")
 _DISPENSABLE = re.compile(r" \([^()]*\)\Z|\A(?:It|He|She|They) (?=\S+ \S+ \S+ \S)")
 
 _DENIED_AFTER = re.compile(r" (?:is|are|was|were|does|do|can|would) ?(?:not|n t) | 不 [是对] ")
-# A sentence that sets out the task chooses nothing.
-_PREAMBLE = re.compile(
-    r"[\W_]{0,9}(?:to \w|in order to|let(?: us|'s| me)|we (?:need|must|will|have)|first\b|step\b)",
-    re.IGNORECASE,
-)
 _REASON = re.compile(r", (?:as|which|since|indicating|while|whereas|not)\b|,? because\b")
 _COMPARISON = re.compile(r" (?:than|compared (?:to|with))\b")
 _PREDICATE = re.compile(r"The (?:(?! is | or ).){1,200}+ is (.{1,200})")
@@ -100,7 +95,7 @@ def option_in_prose(text: str, options: Sequence[str]) -> int | None:
         *earlier, last = (sentences[at] for at in naming)
         if len(mentioned) == 1 or (earlier and all(_dismisses(each, options) for each in earlier)):
             return stated_option(last, options)
-    if naming[0] > 0 or _PREAMBLE.match(sentences[0]):
+    if naming[0] > 0 or prose.PREAMBLE.match(sentences[0]):
         return None
     if len(mentioned) == 1 or len(sentences) == 1:
         return stated_option(sentences[0], options)

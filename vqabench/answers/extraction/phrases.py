@@ -5,8 +5,10 @@ from typing import NamedTuple
 from vqabench.answers.extraction.questions import WORD, Question, stem
 from vqabench.answers.extraction.word_lists import (
     ARTICLES,
+    AUXILIARIES,
     COLOURS,
     CONTAINERS,
+    DETERMINERS,
     FRAME,
     JOINERS,
     LINKING_VERBS,
@@ -18,6 +20,7 @@ from vqabench.answers.extraction.word_lists import (
 
 # The prepositions that can't be an answer, unlike "behind" in "in front or behind?".
 _WEAK_PREPOSITIONS = frozenset(("of", "in", "on", "at", "to", "for", "from", "with", "by"))
+_WITHIN_NAMES = frozenset(("of", "the", "with", "and", "&"))
 
 
 class _Span(NamedTuple):
@@ -32,6 +35,8 @@ def answer_phrase(statement: str, question: Question) -> str | None:
     matches = list(WORD.finditer(statement))
     written = [match[0] for match in matches]
     words = [word.lower().replace("’", "'") for word in written]
+    if written[-1:] == ["A"]:
+        words[-1] = "A"  # a letter, as no article ends a sentence
     span = _asked_kind(words, question)
     span = _whole_list(span, words) if span else _new_phrase(written, words, question)
     if span is None:
@@ -102,6 +107,10 @@ def _new_phrase(written: list[str], words: list[str], question: Question) -> _Sp
         is_predicate = len(spans) > 1 and words[spans[-1].start - 1] in ("is", "are", "a", "an")
         return spans[-1] if is_predicate else None
     span = spans[0] if len(spans) == 1 else _best(spans, written, words, question)
+    is_verb = words[span.start].endswith("ing") and words[span.start - 1] in AUXILIARIES
+    has_object = span.stop - span.start > 1 and words[span.start + 1] not in JOINERS
+    if is_verb and has_object and "doing" not in question.words:
+        span = _Span(span.start + 1, span.stop)  # "They are playing baseball"
     return _whole_name(span, written)
 
 
@@ -127,10 +136,16 @@ def _leads_on(span: _Span, words: list[str], question: Question) -> bool:
     if span.stop - span.start > 1:
         return False
     if following == "of":
-        return word in PLACES or (word in CONTAINERS and question.asks_for_kind)
+        return word in PLACES or word in CONTAINERS
     if "doing" in question.words or following not in FRAME:
         return False
-    return following in ARTICLES or (word.endswith(("ed", "ing")) and len(word) > 5)
+    return following in ARTICLES or _is_participle(span.start, words)
+
+
+def _is_participle(at: int, words: list[str]) -> bool:
+    word = words[at]
+    is_after_noun_marker = at == 0 or words[at - 1] in DETERMINERS or words[at - 1] in PREPOSITIONS
+    return len(word) > 4 and word.endswith(("ed", "ing")) and not is_after_noun_marker
 
 
 def _whole_name(span: _Span, written: list[str]) -> _Span:
@@ -138,11 +153,11 @@ def _whole_name(span: _Span, written: list[str]) -> _Span:
     start, stop = span
     if start == 0 or not written[stop - 1][0].isupper():
         return span
-    while stop < len(written):
-        step = 2 if written[stop] == "of" and stop + 1 < len(written) else 1
-        if not written[stop + step - 1][0].isupper():
+    for at in range(stop, len(written)):
+        if written[at][0].isupper():
+            stop = at + 1
+        elif written[at] not in _WITHIN_NAMES:
             break
-        stop += step
     while start > 1 and written[start - 1][0].isupper() and written[start][0].isupper():
         start -= 1
     return _Span(start, stop)

@@ -78,6 +78,11 @@ REFUSAL = re.compile(
     re.IGNORECASE,
 )
 
+# How a sentence opens that only sets out the task.
+PREAMBLE = re.compile(
+    r"[\W_]{0,9}(?:to \w|in order to|let(?: us|'s| me)|we (?:need|must|will|have)|first\b|step\b)",
+    re.IGNORECASE,
+)
 # How a concluding sentence opens.
 CONCLUSION = re.compile(
     r"[\s*#_]{0,9}(?:therefore|thus|hence|so\b|consequently|in conclusion|conclusion|overall"

@@ -50,10 +50,6 @@ class Question:
         return "color" in self.text or "colour" in self.text
 
     @property
-    def asks_for_kind(self) -> bool:
-        return any(word in self.words for word in ("kind", "type", "brand", "sort"))
-
-    @property
     def asks_why(self) -> bool:
         return "why" in self.words[:1] + self.words[-1:]
 

@@ -3,6 +3,7 @@
 import re
 
 from vqabench.answers.extraction import marks, prose
+from vqabench.answers.extraction.cut_off import looks_cut_off
 from vqabench.answers.extraction.phrases import answer_phrase
 from vqabench.answers.extraction.questions import WORD, Question, stem
 from vqabench.answers.extraction.word_lists import FRAME, PREPOSITIONS
@@ -11,19 +12,23 @@ from vqabench.answers.extraction.yes_no import yes_or_no
 # In lower case only, since a title may hold "Is". The last line is for "it's" and "they're".
 _FINITE_VERB = re.compile(
     r" (?:is|are|was|were|has|have|says|reads|shows|appears?|seems?|looks|cannot|could|might"
-    r"|does|do|can(?! of))(?:n?['’]t)?[ :]"
+    r"|does|do|can(?! of)|[a-z]{3,9}s(?= an? ))(?:n?['’]t)?[ :]"
     r"|['’](?:(?<=[Ii]t.|[Hh]e.|re.|at.)s|re|m) (?=[a-z\d\"]|\S+\Z)"
 )
 _SUBJECT = re.compile(
     r"(?:the|this|that|these|those|there|it|he|she|they|i|an?|his|her|their|its)\b", re.IGNORECASE
 )
-_YES_OR_NO_THEN_MORE = re.compile(r"(?:yes|no)(?:[,.!;:]| [-–—])\s{1,3}(?=[a-z]+[ '’])", re.I)
+_YES_OR_NO_THEN_MORE = re.compile(
+    r"(?:yes|no)(?:(?:[,.!;:]| [-–—])\s{1,3}(?=[a-z]+[ '’])| (?=(?:it|he|she|they|there)[ '’]))",
+    re.IGNORECASE,
+)
 # Titles have capitals on all but their shortest words.
 _LONG_LOWER_CASE_WORD = re.compile(r" (?!(?:with|from|into)\b)[a-z]{4}")
 
+_COURTESY = re.compile(r"\A(?:Sure|Certainly|Of course|Okay)[!.,]\s+")
 _LEAD_IN = re.compile(
     r"(?:(?:based on|according to|judging|looking at|from|in (?:the|this)|as (?:shown|seen))"
-    r"[^,]{0,80}|therefore|thus|so|hence|well|sure|overall|in conclusion), ",
+    r"[^,]{0,80}|therefore|thus|so|hence|well|overall|in conclusion), ",
     re.IGNORECASE,
 )
 # What a sentence adds after its claim.
@@ -44,6 +49,7 @@ _HEDGED_AFTERTHOUGHT = re.compile(
     r"\b(?:maybe|perhaps|possibly|but|(?:al)?though|(?:might|could|may) be"
     r"|is (?:also|wrong|false))\b|\(or\b"
 )
+_REPORTED = re.compile(r" (?:says|reads):? ([^\"“]+?)(?: (?:on it|in \w+ letters))?\.?\Z")
 _IT_IS = re.compile(r"(?:It is|They are) (?:an? )?")
 _NOTHING_THERE = re.compile(
     r"\b(?:there (?:is|are)|has|have|see|shows|contains) (?:no|none)\b|n['’]t (?:\w+ )?any\b",
@@ -81,7 +87,7 @@ def short_answer(reply: str, question: str) -> str | None:
     marked = marks.marked_answer(reply)
     if marked is None or not is_sentence(marked):
         return marked
-    text = marked.replace("**", "").strip()
+    text = _COURTESY.sub("", marked.replace("**", "").strip())
     asked = Question.from_prompt(question)
     if opening := _YES_OR_NO_THEN_MORE.match(text):
         if not asked.is_request or opening[0][0] in "Nn":
@@ -104,7 +110,9 @@ def _answering_sentence(text: str) -> str | None:
     sentence = prose.first_sentence(text)
     if len(sentence) < len(text):
         closing = prose.split_sentences(text[-_LONGEST_SENTENCE:])
-        if prose.CONCLUSION.match(closing[-1]):
+        if prose.CONCLUSION.match(closing[-1]) or prose.PREAMBLE.match(sentence):
+            if looks_cut_off(text) or prose.follows_another(text, len(text) - len(closing[-1])):
+                return None
             sentence = closing[-1]
         elif _is_undone(sentence, text):
             return None
@@ -154,6 +162,9 @@ def _quoted_answer(sentence: str, question: Question) -> str | None:
 def _stated_answer(sentence: str, question: Question) -> str | None:
     if question.asks_why and " because " in sentence:
         return sentence.partition(" because ")[2].removeprefix("of ").removesuffix(".")
+    if question.asks_for_text and (reported := _REPORTED.search(sentence)):
+        is_stated = prose.is_asserted(sentence, *reported.span())
+        return reported[1] if is_stated and not _HEDGED_CLAIM.search(sentence) else None
     afterthought = _AFTERTHOUGHT.search(sentence)
     end = afterthought.start() if afterthought else len(sentence)
     claim = sentence[:end]

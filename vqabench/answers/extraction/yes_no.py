@@ -74,4 +74,4 @@ def _only_one(text: str) -> str | None:
     start, end = words[-1].span()
     if _BOTH.search(text) or prose.is_hedged(text, start, end):
         return None
-    return words[-1][0].lower() if prose.is_asserted(text, start, end) else None
+    return _whole_answer(words[-1][0]) if prose.is_asserted(text, start, end) else None
