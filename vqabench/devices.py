@@ -1,9 +1,11 @@
 """The device, and this process's place among those that torchrun started."""
 
 import atexit
+import ctypes
 import gc
 import glob
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Iterator
@@ -20,6 +22,7 @@ from vqabench.errors import UsageError, counted, shorten
 from vqabench.launch import under_torchrun
 from vqabench.progress import note
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # Linux's NVIDIA driver makes a file for each card, and WSL puts the driver's library in one place.
 _SIGNS_OF_A_CARD = ("/dev/nvidia[0-9]*", "/usr/lib/wsl/lib/libcuda.so*")
 
@@ -71,6 +74,13 @@ def _why_unusable(index: int) -> str | None:
         is_full = "out of memory" in cause
         return f"PyTorch reports {cause}. {'Free its memory first.' if is_full else remedy}"
     return None
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back at once, and faulting them in again is a third of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, 2**30)
 
 
 def free_gpu_bytes(device: torch.device) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vqabench.devices import World, mixed_precision
+from vqabench.devices import World, keep_freed_memory, mixed_precision
 from vqabench.io.columns import Floats, Ints
 from vqabench.progress import note
 from vqabench.training.checkpoints import Tensors
@@ -97,6 +97,8 @@ class Stepper:
     def __init__(self, model: Model, feeder: Feeder, training: Training, world: World) -> None:
         self._step = Step(model, feeder, training, world)
         self.optimizer, self.loss_sum = self._step.optimizer, self._step.loss_sum
+        if world.device.type == "cpu":
+            keep_freed_memory()
         self._replayer = None
         may_replay = training.cuda_graphs and model.replayable and world.size == 1
         if may_replay and (graphs := graphs_for(world.device)):
