@@ -296,30 +296,35 @@ class PriorsAnalysis(Renderable):
             caption += f" From in domain to here it drops {run.drop:.2f} points."
         return Table([run.name, "Percent", "95% interval", "Questions"], rows, caption)
 
-    def document(self) -> Document:
+    def _blind_table(self) -> Table:
         rows = [
-            [name, _STRATEGIES[name], number(e.value), interval(e.ci)]
-            for name, e in self.baselines.items()
+            [name, _STRATEGIES[name], number(estimate.value), interval(estimate.ci)]
+            for name, estimate in self.baselines.items()
         ]
-        blind = Table(
-            ["Blind strategy", "Answers with", "Accuracy", "95% interval"],
-            rows,
-            text_columns=(0, 1),
-        )
-        remarks = self.shift_remarks()
+        titles = ["Blind strategy", "Answers with", "Accuracy", "95% interval"]
+        return Table(titles, rows, text_columns=(0, 1))
+
+    def detail_tables(self) -> list[Table]:
+        return [self._type_table(), self._blind_table(), *map(self._run_table, self.runs)]
+
+    def gain_remark(self) -> str:
+        """Blank unless there are two runs."""
+        if not (gain := self.gain()):
+            return ""
+        a, b = self.runs
+        parts = ", ".join(f"{value:+z.2f} from {a.labels[key]}" for key, value in gain.items())
+        return f"{a.name} minus {b.name} is {sum(gain.values()):+z.2f}: {parts}."
+
+    def document(self) -> Document:
+        tables, remarks = self.detail_tables(), self.shift_remarks()
+        if self.runs:
+            tables.append(self.reading_table())
         for run in self.runs:
             remarks.append(run.sentence)
             if run.collapse.collapsed:
                 remarks.append(run.collapse.sentence(run.name))
-        if gain := self.gain():
-            parts = ", ".join(f"{value:+z.2f} from {key}" for key, value in gain.items())
-            remarks.append(
-                f"{self.runs[0].name} minus {self.runs[1].name} "
-                f"is {sum(gain.values()):+z.2f}: {parts}."
-            )
-        tables = [self._type_table(), blind, *map(self._run_table, self.runs)]
-        if self.runs:
-            tables.append(self.reading_table())
+        if gain := self.gain_remark():
+            remarks.append(gain)
         title = f"Answer priors from {self.train.title} to {self._scope.scope()}"
         return Document(title, tables, remarks, self.signature)
 

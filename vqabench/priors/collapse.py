@@ -30,13 +30,17 @@ class Collapse:
             return self.true_answers > 1
         return self.answers <= min(FEW_ANSWERS, self.true_answers / 4)
 
-    def sentence(self, name: str) -> str:
+    @property
+    def evidence(self) -> str:
         return (
-            f"{name} has {'collapsed' if self.collapsed else 'not collapsed'}: it answers "
-            f"{COVERED_SHARE:.0%} of questions with {counted(self.answers, 'distinct answer')}, "
-            f"where the truth needs {self.true_answers:,}. Its commonest is "
-            f"{shorten(self.commonest)} ({self.commonest_percent:.0f}%)."
+            f"It answers {COVERED_SHARE:.0%} of the questions with "
+            f"{counted(self.answers, 'distinct answer')}, where the truth needs "
+            f"{self.true_answers:,}. Its commonest is {shorten(self.commonest)} "
+            f"({self.commonest_percent:.0f}%)."
         )
+
+    def sentence(self, name: str) -> str:
+        return f"{name} has {'collapsed' if self.collapsed else 'not collapsed'}. {self.evidence}"
 
     def to_dict(self) -> dict[str, object]:
         return {"collapsed": self.collapsed, **vars(self)}

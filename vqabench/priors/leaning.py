@@ -22,10 +22,10 @@ AVOIDANCE = 0.25
 _LEAST_YES_NO_SHARE = 0.2
 _LEAST_CONTROL_IMAGES = 30
 
+PRIOR = "The prior is the commonest training answer to questions that open with the same words."
 RULE = (
-    "The prior is the commonest training answer to questions that open with the same words. A run "
-    "follows it if its mistakes land on that answer clearly more often than chance allows, and "
-    "inverts it if they avoid it. How many mistakes it makes plays no part."
+    f"{PRIOR} A run follows it if its mistakes land on that answer clearly more often than by "
+    "chance, and inverts it if they avoid it. How many mistakes it makes plays no part."
 )
 ONE_SIDED = (
     "The prior is right on almost no yes-or-no question here, so mistakes can go only one way. The "
