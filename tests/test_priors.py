@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from helpers import as_json, refusal, run, write
+from helpers import ROOT, as_json, refusal, run, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
@@ -76,6 +76,13 @@ def test_types_come_from_opening_words_and_an_unseen_type_has_divergence_one():
     }
     assert result["question_types"]["what is"]["train"] == {"cat": 0.75, "dog": 0.25}
     assert result["shift"] == pytest.approx((1 + jensenshannon([3, 1], [1, 3], 2) ** 2) / 2)
+
+
+def test_a_blind_model_follows_the_prior_though_humans_slip_toward_it_too():
+    reading = vqabench.analyze_priors(
+        "shapes-train", "shapes-test", [ROOT / "examples/dlstm-q.json"]
+    )
+    assert set(reading.runs[0].readings.values()) == {"follows"}
 
 
 def test_questions_in_both_splits_are_left_out_of_train():

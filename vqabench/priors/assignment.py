@@ -24,7 +24,8 @@ class Groups:
     def shares(self, chosen: Mask) -> Floats:
         """Each answer type's share of the chosen groups' questions."""
         counts: Ints = self.sizes[chosen].sum(axis=0)
-        return counts / counts.sum()
+        shares: Floats = counts / counts.sum()
+        return shares
 
     def imbalance(self, in_test: Mask) -> float:
         return float(np.abs(self.shares(in_test) - self.shares(np.ones_like(in_test))).max())

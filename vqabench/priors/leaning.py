@@ -19,6 +19,8 @@ FOLLOWS, INVERTS, NEITHER = "follows", "inverts", "neither"
 NOTABLE_LEAN = 0.2
 # Few mistakes on the prior are weak evidence alone, so there it must fall to this part of chance.
 AVOIDANCE = 0.25
+# Slips such as miscounting by one can't explain giving the prior this much more often than humans.
+BEYOND_SLIPS = 0.2
 _LEAST_YES_NO_SHARE = 0.2
 _LEAST_CONTROL_IMAGES = 30
 
@@ -99,7 +101,9 @@ def _open_lean(questions: Questions, replies: Replies) -> Lean:
     by_humans = []
     if humans_mistakes := questions.humans_mistaken[tempted].sum():
         by_humans.append(float(questions.humans_on_prior[tempted].sum() / humans_mistakes))
-    most = max([float(np.average(questions.test_guess, weights=mistakes)), *by_humans])
+    most = float(np.average(questions.test_guess, weights=mistakes))
+    if (replies.on_prior - questions.humans_on_prior)[tempted].mean() < BEYOND_SLIPS:
+        most = max([most, *by_humans])
     least = min([float(np.average(questions.train_guess, weights=mistakes)), *by_humans])
     if _is_above(share, low, most):
         return _lean(FOLLOWS, share, (low, high), most)

@@ -18,7 +18,7 @@ class _HumanAnswer(msgspec.Struct, gc=False):
 
 def write_split(folder: Path, split: str, pool: VqaBenchmark, rows: Ints, seed: int) -> None:
     columns = dict(pool.annotations.columns)
-    asked = {name: columns[name] for name in ("image_id", "question") if name in columns}
+    asked = {name: column for name, column in columns.items() if name in ("image_id", "question")}
     del columns["question"]
     chosen = columns.get("multiple_choice_answer")
     if chosen is None or "" in chosen.labels:

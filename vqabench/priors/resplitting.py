@@ -1,5 +1,6 @@
 """A changing-priors split of any benchmark, in the official layout."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -11,7 +12,7 @@ import numpy as np
 from vqabench.catalog.loading import load_benchmark
 from vqabench.core.benchmark import Benchmark, Origin
 from vqabench.errors import MatchError, UsageError, listed
-from vqabench.io.columns import Column, Ids, Ints, as_ids
+from vqabench.io.columns import Column, Ids, Ints, Mask, as_ids
 from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike, atomic_folder, refuse_occupied
 from vqabench.priors.assignment import MOST_IMBALANCE, WANTED_COVERAGE, Groups, assign_to_test
@@ -173,10 +174,15 @@ def _sides(pool: VqaBenchmark, seed: int) -> tuple[Ints, float]:
     groups = Groups(concepts, sizes)
     in_test = assign_to_test(groups, TEST_SHARE, seed)
     sides = np.where(in_test[group_of], _TEST, _TRAIN)
-
-    # Val draws from each group's later questions, so that train keeps every group.
-    in_train = np.flatnonzero(sides == _TRAIN)
-    spare = np.setdiff1d(in_train, firsts, assume_unique=True)
-    wanted = min(len(spare), max(1, round(VAL_SHARE_OF_TRAIN * len(in_train))))
-    sides[np.random.default_rng([seed, 1]).choice(spare, wanted, replace=False)] = _VAL
+    sides[_held_out(sides == _TRAIN, firsts, answer_types, seed)] = _VAL
     return sides, groups.coverage(in_test)
+
+
+def _held_out(in_train: Mask, firsts: Ints, answer_types: Column, seed: int) -> Ints:
+    """A share of each answer type, but never a group's first question, so train keeps them all."""
+    rng, parts = np.random.default_rng([seed, 1]), []
+    for rows in answer_types.groups().values():
+        spare = np.setdiff1d(rows[in_train[rows]], firsts, assume_unique=True)
+        wanted = math.ceil(VAL_SHARE_OF_TRAIN * in_train[rows].sum())
+        parts.append(rng.choice(spare, min(wanted, len(spare)), replace=False))
+    return np.concatenate(parts)
