@@ -112,6 +112,37 @@ def test_a_model_depends_on_exactly_the_inputs_it_has(name, reads, sees):
     assert learner.sees_images == sees
 
 
+def test_a_written_answers_confidence_is_its_probability():
+    learner, feeder = untrained("grounded-seq2seq")
+    model, batch = learner.model.eval(), training_batch(feeder)
+    with torch.no_grad():
+        model.output.bias[:END] = -30  # no marker is a word
+        model.output.bias[END] += 2
+        answers, confidence = model.predict_with_confidence(batch)
+        probability = (-model(Batch(batch | {"answer": answers}))).exp()
+        first_words = Batch(batch | {"answer": torch.full_like(answers[:, :1], END)})
+        not_empty = 1 - (-model(first_words)).exp()
+    assert (answers == END).any(dim=1).all()
+    torch.testing.assert_close(confidence, probability / not_empty)
+
+
+@pytest.mark.parametrize(("name", "is_sigmoid"), [("san", False), ("updn", True)])
+def test_a_classifiers_confidence_is_its_answers_probability(name, is_sigmoid):
+    learner, feeder = untrained(name)
+    batch = training_batch(feeder)
+    logits = learner.model.logits(batch)
+    best = (logits.sigmoid() if is_sigmoid else logits.softmax(dim=1)).max(dim=1)
+    found = learner.model.predict_with_confidence(batch)
+    torch.testing.assert_close(found, (best.indices, best.values))
+
+
+def test_batches_offer_the_questions_type():
+    learner, feeder = untrained("san")
+    types = training_batch(feeder, range(30))["question_type"].tolist()
+    expected = feeder.examples.benchmark.task.question_types().tolist()[:30]
+    assert [learner.vocabulary.question_types[kind] for kind in types] == expected
+
+
 def test_only_open_questions_draw_their_target_from_the_humans():
     _, feeder = untrained("grounded-seq2seq")
     bench, units = feeder.examples.benchmark, np.arange(300)
