@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, cast, overload
 
 from vqabench.errors import UsageError, listed
+from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import INTERVAL_TITLE, RankedRuns, Row
-from vqabench.evaluation.scoring import distinct, on_shared_items, pooled
 from vqabench.evaluation.suite import ByColumn, Method, Suite
 from vqabench.evaluation.verdicts import caveats_of
 from vqabench.report.document import Cell, Document, Table, number

@@ -9,9 +9,14 @@ from vqabench.version import VERSION as __version__
 if TYPE_CHECKING:
     from vqabench.catalog.loading import load_benchmark as load_benchmark
     from vqabench.core.benchmark import Benchmark as Benchmark
+    from vqabench.core.layout import Layout as Layout
+    from vqabench.core.metric import Metric as Metric
+    from vqabench.core.run import Run as Run
+    from vqabench.core.task import Task as Task
     from vqabench.diagnosis.error_report import write_report as write_report
     from vqabench.diagnosis.explanation import explain as explain
     from vqabench.errors import VqabenchError as VqabenchError
+    from vqabench.evaluation.accumulator import Accumulator as Accumulator
     from vqabench.evaluation.comparison import Comparison as Comparison
     from vqabench.evaluation.comparison import compare as compare
     from vqabench.evaluation.result import Result as Result
@@ -19,11 +24,12 @@ if TYPE_CHECKING:
     from vqabench.evaluation.submission import export as export
     from vqabench.features.extraction import extract_features as extract_features
     from vqabench.features.importing import import_features as import_features
-    from vqabench.priors.analysis import analyze_priors as analyze_priors
-    from vqabench.priors.resplitting import resplit as resplit
-    from vqabench.tasks.vqa import accuracy as accuracy
+    from vqabench.metrics.text import TextMetric as TextMetric
+    from vqabench.metrics.vqa_accuracy import accuracy as accuracy
     from vqabench.predictors.trained import ask as ask
     from vqabench.predictors.trained import predict as predict
+    from vqabench.priors.analysis import analyze_priors as analyze_priors
+    from vqabench.priors.resplitting import resplit as resplit
     from vqabench.training.runs import train as train
 
 # In a checkout, three subpackages lie beside this folder; a wheel has them inside it.
@@ -37,7 +43,13 @@ _HOMES = {
     "Comparison": "evaluation.comparison",
     "Result": "evaluation.result",
     "VqabenchError": "errors",
-    "accuracy": "tasks.vqa",
+    "accuracy": "metrics.vqa_accuracy",
+    "Accumulator": "evaluation.accumulator",
+    "Layout": "core.layout",
+    "Metric": "core.metric",
+    "Run": "core.run",
+    "Task": "core.task",
+    "TextMetric": "metrics.text",
     "analyze_priors": "priors.analysis",
     "compare": "evaluation.comparison",
     "ask": "predictors.trained",

@@ -17,8 +17,20 @@ class NoAnswers(FileError):
     """A file holds questions alone, as a test split does."""
 
 
+class NotARun(FileError):
+    """A file holds something else than predictions. In a folder, it is passed over."""
+
+
 class MatchError(VqabenchError):
     """Inputs that are each valid do not belong together."""
+
+
+class OtherBenchmark(MatchError):
+    """A run is not for this benchmark: its ids, images or questions are another's."""
+
+
+class NoCommonIds(OtherBenchmark):
+    """A run and a benchmark share no id."""
 
 
 class MissingPredictions(MatchError):

@@ -1,13 +1,14 @@
 """Captions and plain text for pretraining. They stand where a training benchmark would."""
 
 from pathlib import Path
-from typing import ClassVar, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
-from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.core.run import BenchmarkRecord
+from vqabench.core.task import Options, Source, Task
 from vqabench.errors import FileError, UsageError
 from vqabench.io.columns import Column
 from vqabench.io.reading import read_records
@@ -20,15 +21,28 @@ CAPTIONS = "captions"
 BUILT_IN_CAPTIONS = "shapes-captions"
 
 
-class Captions(Benchmark):
-    item_noun = "caption"
-    metrics: ClassVar = {}
+class Captions(Task):
+    """Texts with their images. They are learned from, and never scored."""
 
-    def item_values(self, *_: object) -> NoReturn:
+    name = family = title = CAPTIONS
+    item_noun = "caption"
+
+    @classmethod
+    def read(cls, source: Source) -> Annotations:
+        records = source.records
+        text = records.text(records.require("caption", "text", "sentence"))
+        images = Column.of(map(str, records.ids(records.require(*IMAGE_COLUMNS)).tolist()))
+        columns = {"image_id": images, "question": text}
+        return Annotations(CAPTIONS, np.arange(records.length), columns).with_digest(text.tolist())
+
+    def default_metric(self) -> NoReturn:
         raise UsageError("Captions are for pretraining, and can't be scored.")
 
+    def read_outputs(self, records: Records, column: str, options: Options) -> NoReturn:
+        self.default_metric()
 
-def load_captions(source: PathLike | None) -> Captions:
+
+def load_captions(source: PathLike | None) -> Benchmark:
     """COCO's captions file, or any table with an image and a `caption`."""
     location = str(source or BUILT_IN_CAPTIONS)
     if is_built_in := location == BUILT_IN_CAPTIONS:
@@ -38,12 +52,9 @@ def load_captions(source: PathLike | None) -> Captions:
             read_records(Path(location), ("annotations",)),
             str(Path(location).resolve()),
         )
-    text = records.text(records.require("caption", "text", "sentence"))
-    images = Column.of(map(str, records.ids(records.require(*IMAGE_COLUMNS)).tolist()))
-    columns = {"image_id": images, "question": text}
-    annotations = Annotations(CAPTIONS, np.arange(records.length), columns).seal(text.tolist())
+    annotations = Captions.read(Source(records))
     record = BenchmarkRecord(location, annotations.digest)
-    return Captions(annotations, Origin(Path(location).name, (), record, is_built_in))
+    return Benchmark(Captions(annotations, Origin(Path(location).name, (), record, is_built_in)))
 
 
 def plain_text(path: str, captions: Benchmark) -> Column | None:

@@ -5,13 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from vqabench import limits
-from vqabench.answers.normalize import fewest_words, full, most_words
-from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS, Normalizer
+from vqabench.answers import normalize
+from vqabench.answers.protocols import PROTOCOLS, Normalizer
 from vqabench.io.columns import Column, Floats, Ints, Mask, index_of, look_up, ragged_positions
 
 METRICS = ("leave-one-out", "plain")
 NO_RULE = -1
-_SENTENCES_FROM = 10  # characters of distinct answers per question
+# These agree with `full` on an answer of only letters, digits and spaces, which most are.
+_LIKE_FULL = (normalize.standard, normalize.mmf)
+_SENTENCES_FROM = 10  # characters of distinct predictions per question
 
 
 def credit(matches: Ints, humans: Ints, metric: str) -> Floats:
@@ -22,12 +24,6 @@ def credit(matches: Ints, humans: Ints, metric: str) -> Floats:
     # Dropping one of the matching humans leaves one match fewer; dropping another changes nothing.
     kept = matches * np.minimum(matches - 1, 3) + (humans - matches) * np.minimum(matches, 3)
     return np.where(humans < 4, plain, kept / (3 * humans))
-
-
-def standard_form(text: str, normalized: str | None = None) -> str:
-    """The form in which `standard` compares an answer: Full, unless that leaves nothing of it."""
-    forms = (rule.prediction(text) for rule in PROTOCOLS[DEFAULT_PROTOCOL])
-    return normalized or next(filter(None, forms), "")
 
 
 class Answers:
@@ -46,16 +42,40 @@ class Answers:
     def table(self, normalizer: Normalizer) -> Column:
         """What the normalizer makes of each distinct answer."""
         if normalizer not in self._tables:
-            self._tables[normalizer] = Column.of(map(normalizer, self.raw.labels))
+            if normalizer in _LIKE_FULL:
+                forms = self.table(normalize.full).tolist()
+                for place in self._with_other_characters:
+                    forms[place] = normalizer(self.raw.labels[place])
+            else:
+                forms = list(map(normalizer, self.raw.labels))
+            self._tables[normalizer] = Column.of(forms)
         return self._tables[normalizer]
+
+    @cached_property
+    def _with_other_characters(self) -> list[int]:
+        return [
+            place
+            for place, text in enumerate(self.raw.labels)
+            if not (text.isascii() and text.replace(" ", "").isalnum())
+        ]
 
     def normalized(self, normalizer: Normalizer) -> Column:
         return self.table(normalizer).take(self.raw.codes)
 
     @cached_property
     def standard(self) -> Column:
-        forms = Column.of(map(standard_form, self.raw.labels, self.table(full).tolist()))
+        """Each answer in its `standard_form`."""
+        pairs = zip(self.table(normalize.standard).tolist(), self.raw.labels, strict=True)
+        forms = Column.of(form or normalize.standard_form(text) for form, text in pairs)
         return forms.take(self.raw.codes)
+
+    @cached_property
+    def are_sentences(self) -> bool:
+        return sum(map(len, self.raw.labels)) >= _SENTENCES_FROM * len(self.raw)
+
+    @cached_property
+    def fewest_words(self) -> Ints:
+        return np.fromiter(map(normalize.fewest_words, self.raw.labels), np.int32)[self.raw.codes]
 
 
 class HumanAnswers:
@@ -71,14 +91,29 @@ class HumanAnswers:
         return self.answers.raw.take(self.starts[row] + np.arange(self.counts[row])).tolist()
 
     def take(self, rows: Ints) -> "HumanAnswers":
-        """The questions at `rows`, which rise."""
-        if len(rows) == len(self.counts):
+        if len(rows) == len(self.counts) and (np.diff(rows) == 1).all():
             return self
-        return HumanAnswers(
-            self.answers.take(ragged_positions(self.counts, rows)), self.counts[rows]
-        )
+        answers = self.answers.take(ragged_positions(self.counts, rows))
+        return HumanAnswers(answers, self.counts[rows])
 
-    def matches(self, predictions: Answers, protocol: str) -> tuple[Ints, Ints]:
+    def matches(self, predictions: Answers, protocol: str) -> Ints:
+        """For each question, how many humans gave the prediction."""
+        if not predictions.are_sentences or any(rule.drops_words for rule in PROTOCOLS[protocol]):
+            return self.judge(predictions, protocol)[0]
+        # Normalizing is most of the work, and a sentence longer than every answer matches none.
+        matches = np.zeros(len(self.counts), np.int32)
+        if len(rows := np.flatnonzero(predictions.fewest_words <= self._most_words)):
+            short_enough = Answers(predictions.raw.take(rows).sorted())
+            matches[rows] = self.take(rows).judge(short_enough, protocol)[0]
+        return matches
+
+    @cached_property
+    def _most_words(self) -> Ints:
+        raw = self.answers.raw
+        words = np.fromiter(map(normalize.most_words, raw.labels), np.int32)[raw.codes]
+        return np.maximum.reduceat(words, self.starts)
+
+    def judge(self, predictions: Answers, protocol: str) -> tuple[Ints, Ints]:
         """For each question, how many humans gave the prediction, and which rule judged that."""
         matches = np.zeros(len(self.counts), np.int32)
         judged_by = np.full(len(self.counts), NO_RULE, np.int8)
@@ -101,18 +136,6 @@ class HumanAnswers:
                 humans, rows, predictions = humans.take(left), rows[left], predictions.take(left)
         return matches, judged_by
 
-    def without_hopeless(self, predictions: Answers, rows: Ints) -> tuple[Answers, Mask]:
-        """Blank the sentences that are too long to match, which saves normalizing them."""
-        raw = predictions.raw
-        if sum(map(len, raw.labels)) < _SENTENCES_FROM * len(raw):
-            return predictions, np.ones(len(raw), bool)
-        given = self.answers.raw
-        longest = np.fromiter(map(most_words, given.labels), np.int32)[given.codes]
-        fewest = np.fromiter(map(fewest_words, raw.labels), np.int32)[raw.codes]
-        hopeful = fewest <= np.maximum.reduceat(longest, self.starts)[rows]
-        kept = Column(np.where(hopeful, raw.codes, len(raw.labels)), [*raw.labels, ""])
-        return Answers(kept.sorted()), hopeful
-
     def _prepare(self, normalizer: Normalizer) -> tuple[Ints, dict[str, int]]:
         if normalizer not in self._prepared:
             forms = self.answers.normalized(normalizer)
@@ -124,20 +147,29 @@ class HumanAnswers:
         return np.add.reduceat(equal, self.starts, dtype=np.int16)
 
     def tally(self) -> tuple[Ints, Ints, Ints, Ints]:
-        """Each distinct pair of question and spoken answer, with its votes and first position."""
-        spoken, stride = self.answers.standard, limits.HUMAN_ANSWERS
-        rows = np.repeat(np.arange(len(self.counts)), self.counts)
-        keys = (rows * len(spoken.labels) + spoken.codes) * stride
-        keys = np.sort(keys + np.arange(len(rows)) - self.starts[rows])
+        """Each distinct pair of question and standard form, with its votes and first position."""
+        forms, stride = self.answers.standard, limits.HUMAN_ANSWERS
+        # One sorted key per human answer: its question, then its form, then its position.
+        firsts_of_rows = np.arange(len(self.counts)) * (len(forms.labels) * stride) - self.starts
+        keys = np.repeat(firsts_of_rows, self.counts)
+        keys += np.arange(len(keys))
+        keys += forms.codes.astype(np.int64) * stride
+        keys.sort()
         firsts = np.flatnonzero(np.diff(keys // stride, prepend=-1))
         pairs, places = np.divmod(keys[firsts], stride)
-        rows, codes = np.divmod(pairs, len(spoken.labels))
+        rows, codes = np.divmod(pairs, len(forms.labels))
         return rows, codes, np.diff(firsts, append=len(keys)), places
 
     @cached_property
     def most_common(self) -> Column:
-        """Each question's commonest spoken answer; of equals, the one listed first."""
+        """Each question's commonest standard form; of equals, the one listed first."""
         rows, codes, votes, places = self.tally()
         merit = votes * limits.HUMAN_ANSWERS - places
         best = np.maximum.reduceat(merit, np.flatnonzero(np.diff(rows, prepend=-1)))
         return Column(codes[merit == best[rows]], self.answers.standard.labels)
+
+    def agreement(self) -> Floats:
+        """Each question's mean accuracy of one human against the others."""
+        rows, _, votes, _ = self.tally()
+        others = np.maximum(self.counts[rows] - 1, 1)
+        return np.bincount(rows, votes * credit(votes - 1, others, "plain")) / self.counts

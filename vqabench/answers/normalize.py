@@ -1,6 +1,7 @@
 """The steps by which VQA scorers normalize an answer."""
 
 import re
+import unicodedata
 
 MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _MARK = re.compile(f"[{re.escape(MARKS)}]")
@@ -10,6 +11,13 @@ _LASTING_WORD = re.compile(r"[A-Za-z]{4}\S*")
 _QUESTION_WORD = re.compile(r"[\w']+")
 _BREAK = re.compile(r"[\W_]")
 _LOOSE_PERIOD = re.compile(r"\.(?!\d)")
+_ALL_BOLD = re.compile(r"\s*\*\*([^*]+)\*\*\.?\s*")
+_FULL_WIDTH_OFFSET = 0xFEE0
+_ASCII_TWINS = {
+    **{code + _FULL_WIDTH_OFFSET: code for code in range(33, 127) if not chr(code).isalnum()},
+    ord("。"): ord("."),
+    ord("、"): ord(","),
+}
 # The official script passes re.UNICODE, which is 32, where a count belongs.
 _PERIODS_DELETED = 32
 
@@ -52,12 +60,12 @@ _WORD_CHANGES = {
 
 
 def fewest_words(text: str) -> int:
-    """No normalizer leaves fewer: none joins words, or drops one with four letters in a row."""
+    """No step here leaves fewer: none joins words, or drops one with four letters in a row."""
     return len(_LASTING_WORD.findall(text, 0, 100))
 
 
 def most_words(text: str) -> int:
-    """No normalizer makes more: none cuts between letters or digits."""
+    """No step here makes more: none cuts between letters or digits."""
     return 1 if text.isalnum() else 1 + len(_BREAK.findall(text))
 
 
@@ -94,6 +102,31 @@ def full(text: str) -> str:
     return words(punctuation(clean(text)))
 
 
+def unified(text: str) -> str:
+    """Accents composed, and the marks of East Asian text as their ASCII twins."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_ASCII_TWINS)
+
+
+def standard(text: str) -> str:
+    if "**" in text and (bold := _ALL_BOLD.fullmatch(text)):
+        text = bold[1]
+    return full(unified(text))
+
+
+def lower_case(text: str) -> str:
+    return text.strip().lower()
+
+
+def word_set(text: str) -> str:
+    """For answers that are lists, whose order means nothing."""
+    return " ".join(sorted(set(standard_form(text).split())))
+
+
+def standard_form(text: str) -> str:
+    """The form in which `standard` compares an answer: Full, unless that leaves nothing of it."""
+    return standard(text) or bare(text) or clean(text)
+
+
 def mmf(text: str) -> str:
     """MMF's own step, then Full."""
     return full(text.lower().replace(",", "").replace("?", "").replace("'s", " 's").strip())
@@ -101,4 +134,4 @@ def mmf(text: str) -> str:
 
 def bare(text: str) -> str:
     """Lower case without marks: keeps the articles, for answers that are nothing else."""
-    return " ".join(_MARK_OR_PERIOD.sub("", text.lower()).split())
+    return " ".join(_MARK_OR_PERIOD.sub("", unified(text).lower()).split())

@@ -15,13 +15,13 @@ import numpy as np
 
 from vqabench.core.annotations import Annotations
 from vqabench.errors import FileError
-from vqabench.io.columns import Column
+from vqabench.io.columns import Column, TextLists
 from vqabench.io.storage import atomic_file, cache_home
 
 # A file can change twice within one tick of its file system's clock, which may be this coarse.
 _CLOCK_TICK_NS = 2 * 10**9
 _KEPT_ENTRIES = 100
-_ARRAY, _STRING_ARRAY, _COLUMN = range(3)
+_ARRAY, _STRING_ARRAY, _COLUMN, _LISTS = range(4)
 
 
 def cached(label: str, files: Sequence[Path], compile_: Callable[[], Annotations]) -> Annotations:
@@ -107,6 +107,8 @@ def _unpack(packed: memoryview) -> Any:
 def _encode_extension(value: Any) -> msgspec.msgpack.Ext:
     if isinstance(value, Column):
         return msgspec.msgpack.Ext(_COLUMN, _pack([value.codes, value.labels]))
+    if isinstance(value, TextLists):
+        return msgspec.msgpack.Ext(_LISTS, _pack([value.flat, value.counts]))
     if value.dtype == object:
         return msgspec.msgpack.Ext(_STRING_ARRAY, _pack(value.tolist()))
     return msgspec.msgpack.Ext(_ARRAY, _pack([value.dtype.str, value.shape, value.tobytes()]))
@@ -115,6 +117,8 @@ def _encode_extension(value: Any) -> msgspec.msgpack.Ext:
 def _decode_extension(kind: int, packed: memoryview) -> Any:
     if kind == _COLUMN:
         return Column(*_unpack(packed))
+    if kind == _LISTS:
+        return TextLists(*_unpack(packed))
     if kind == _STRING_ARRAY:
         return np.array(_unpack(packed), object)
     dtype, shape, data = msgspec.msgpack.decode(packed, type=tuple[str, list[int], memoryview])

@@ -1,91 +1,130 @@
-"""From a name or a path to a `Benchmark`, through the cache."""
+"""From a name, a path or records to a `Benchmark`, through the cache."""
 
 import os.path
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from vqabench.catalog import registry
+from vqabench.catalog import declarations, registry
+from vqabench.catalog.building import build, redeclared
 from vqabench.catalog.cache import cached
 from vqabench.catalog.registry import BenchmarkFiles
-from vqabench.catalog.run_info import BenchmarkRecord
 from vqabench.core.annotations import Annotations
-from vqabench.core.benchmark import Benchmark, Origin, questions_for
-from vqabench.errors import FileError, MatchError, NoAnswers, a_few
-from vqabench.io.reading import paused_collector, read_records
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.declaration import Declaration
+from vqabench.core.run import BenchmarkRecord
+from vqabench.core.task import Options, Origin, Source, Task
+from vqabench.errors import FileError, MatchError, UsageError, a_few
+from vqabench.io.reading import as_records, paused_collector, read_records
 from vqabench.io.records import Records
+from vqabench.io.shards import parquet_shards
 from vqabench.io.storage import PathLike
-from vqabench.layouts import recognition as layouts
-from vqabench.metrics.boxes import RefExpBenchmark
-from vqabench.metrics.dialog import DialogBenchmark
-from vqabench.metrics.vcr import VcrBenchmark
+from vqabench.layouts import BENCHMARK_WRAPPERS
+from vqabench.plugins import is_import_path
 from vqabench.shapes import catalogue
-from vqabench.shapes.scenes import place_of
-from vqabench.tasks import references as vqa_annotations
-from vqabench.tasks import vqa
+from vqabench.tasks import built_in_tasks, reader_of, task_named
+from vqabench.tasks.references import read_questions
 
-BENCHMARK_CLASSES: dict[str, Callable[[Annotations, Origin], Benchmark]] = {
-    "vqa": vqa.VqaBenchmark,
-    "dialog": DialogBenchmark,
-    "vcr": VcrBenchmark,
-    "refexp": RefExpBenchmark,
-}
+_AS = "as_"
 
 
 def load_benchmark(
-    benchmark: PathLike | Benchmark,
+    benchmark: Any,
     questions: PathLike | None = None,
     *,
-    dense: PathLike | None = None,
-    box_format: str | None = None,
+    as_: PathLike | None = None,
+    with_truth: bool = True,
+    **task_options: Any,
 ) -> Benchmark:
-    """A built-in or registered benchmark by name, or an annotation file."""
+    """A benchmark by its name, its annotation file or its TOML file; or records or a DataFrame.
+
+    `as_` names the rules to score it by. `task_options` are a task's own, such as `dense`.
+    """
+    declaration = declarations.require(as_) if as_ else None
+    options = given_options(task_options)
     if isinstance(benchmark, Benchmark):
-        return benchmark
+        return redeclared(benchmark, declaration) if declaration else benchmark
+    if not isinstance(benchmark, str | os.PathLike):
+        records = as_records("the benchmark", benchmark, BENCHMARK_WRAPPERS)
+        source = Source(records, options, with_truth=with_truth)
+        return load_source(source, Origin("the given benchmark"), declaration)
+
     name = resolve_name(benchmark) if isinstance(benchmark, str) else None
     if name in catalogue.BUILT_IN:
-        return _load_built_in(name)
-    if name:
-        files = registry.files_of(name)
-        box_format = registry.manifest_of(name).box_format
+        loaded, location = _load_built_in(name, options, declaration), name
     else:
-        files = files_beside(Path(benchmark))
-    given = {"questions": questions, "dense": dense}
-    files = replace(files, **{role: Path(path) for role, path in given.items() if path})
-    for path in files.by_role().values():
-        if not os.path.exists(path):  # noqa: PTH110, since Path.exists raises on a bad name
-            raise FileError(_not_found(path, may_be_a_name=path == Path(benchmark)))
-    loaded = load_files(name or files.annotations.name, files, box_format)
-    paths = [path and str(Path(path).resolve()) for path in (questions, dense)]
-    location, digest = name or str(files.annotations.resolve()), loaded.annotations.digest
-    record = BenchmarkRecord(location, digest, paths[0] or None, paths[1] or None, box_format)
-    loaded.origin = replace(loaded.origin, record=record)
-    return loaded
+        files, location = _files_of(benchmark, name)
+        files = files.with_given(Path(questions) if questions else None, options)
+        for path in files.by_role().values():
+            if not os.path.exists(path):  # noqa: PTH110, since Path.exists raises on a bad name
+                raise FileError(_not_found(path, may_be_a_name=path == Path(benchmark)))
+        loaded = load_files(name, files, declaration, with_truth)
+    stored = {key: _as_stored(value) for key, value in options.items()}
+    if as_:
+        stored[_AS] = _as_stored(as_)
+    asked = _as_stored(Path(questions)) if questions else None
+    record = BenchmarkRecord(location, loaded.annotations.digest, asked, stored)
+    task = type(loaded.task)(loaded.annotations, replace(loaded.origin, record=record))
+    return Benchmark(task, loaded.declaration)
 
 
 def load_train_split(
-    benchmark: PathLike | Benchmark, questions: PathLike | None = None, **options: Any
+    benchmark: Any, questions: PathLike | None = None, **options: Any
 ) -> Benchmark:
     """Like `load_benchmark`, where a name without its split stands for the training split."""
     name = resolve_name(benchmark, ("train",)) if isinstance(benchmark, str) else None
-    options.pop("dense", None)  # it annotates the scored split alone
-    return load_benchmark(name or benchmark, questions, **options)
+    # A task's own files annotate the scored split alone.
+    files = {option for task in built_in_tasks() for option in task.file_options}
+    kept = {key: value for key, value in options.items() if key not in files}
+    return load_benchmark(name or benchmark, questions, **kept)
 
 
-def load_to_answer(
-    benchmark: PathLike | Benchmark, questions: PathLike | None = None, **options: Any
-) -> Benchmark:
-    """Like `load_benchmark`, and also a file of questions without their answers."""
+def load_recorded(record: BenchmarkRecord, run: object, **changes: Any) -> Benchmark:
+    """The benchmark that a run records, which must not have changed since."""
+    remedy = "Name the benchmark with -b."
+    refuse_recorded_code(record, run)
+    changes = {key: value for key, value in changes.items() if value is not None}
     try:
-        return load_benchmark(benchmark, questions, **options)
-    except NoAnswers:
-        assert not isinstance(benchmark, Benchmark)
-        path = Path(benchmark)
-    asked = replace(load_questions(path), task="vqa").seal()
-    record = BenchmarkRecord(str(path.resolve()), asked.digest)
-    return vqa.VqaBenchmark(asked, Origin(path.name, [path], record))
+        loaded = load_benchmark(
+            record.location, **{"questions": record.questions, **record.options, **changes}
+        )
+    except FileError as error:
+        raise FileError(f"{run} was scored on {record.location}. {error} {remedy}") from error
+    if not changes and not is_recorded(loaded, record):
+        raise MatchError(f"{record.location} has changed since {run} was scored on it. {remedy}")
+    return loaded
+
+
+def is_recorded(benchmark: Benchmark, record: BenchmarkRecord) -> bool:
+    """A column of images that an earlier release did not know as one makes no other benchmark."""
+    items = benchmark.annotations
+    return record.digest in (items.digest, items.digest_without_images)
+
+
+def refuse_recorded_code(record: BenchmarkRecord, run: object) -> None:
+    """A stored file may lead to a declaration, but only the user may lead to its code."""
+    for path in filter(
+        declarations.is_declaration_file, (record.location, *record.options.values())
+    ):
+        own = declarations.require(path)
+        names = (own.task, own.metric, own.extract, own.submission, *own.also_report)
+        if code := next((name for name in names if name and is_import_path(name)), None):
+            raise UsageError(
+                f"{run} records {path}, which would import {code}. If you trust that, name the "
+                f"benchmark yourself: -b {record.location}"
+            )
+
+
+def given_options(task_options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that have a value. The files among them become paths."""
+    tasks = list(built_in_tasks())
+    if unknown := task_options.keys() - {option for task in tasks for option in task.options}:
+        raise UsageError(f"Unknown option: {a_few(sorted(unknown))}.")
+    files = {option for task in tasks for option in task.file_options}
+    given = {key: value for key, value in task_options.items() if value is not None}
+    return {key: Path(value) if key in files else value for key, value in given.items()}
 
 
 def known_names() -> list[str]:
@@ -100,80 +139,146 @@ def resolve_name(name: str, splits: tuple[str, ...] = ("test", "val")) -> str | 
     return next((f"{name}-{split}" for split in splits if f"{name}-{split}" in known), None)
 
 
-def files_beside(annotations: Path) -> BenchmarkFiles:
-    instances = annotations.parent / "instances.json"
-    is_refcoco = annotations.name.startswith("refs") or annotations.suffix in (".p", ".pkl")
-    has_instances = is_refcoco and instances.is_file()
-    questions = registry.questions_beside(annotations)
-    return BenchmarkFiles(annotations, questions, instances=instances if has_instances else None)
+def files_at(path: Path) -> BenchmarkFiles:
+    """An annotation file and what lies beside it, or the files that a TOML file names."""
+    if declarations.is_declaration_file(path):
+        return _declared_files(declarations.require(path))
+    beside = {
+        key: file for task in built_in_tasks() for key, file in task.files_beside(path).items()
+    }
+    return BenchmarkFiles(path, registry.questions_beside(path), options=beside)
 
 
-def load_files(name: str, files: BenchmarkFiles, box_format: str | None = None) -> Benchmark:
-    read = partial(read_records, files.annotations)
-    read_questions = partial(load_questions, files.questions) if files.questions else None
-
-    def compile_() -> Annotations:
-        with paused_collector():
-            annotations = layouts.read_annotations(read(), files.dense, files.instances, box_format)
-        if read_questions and "image_id" not in annotations.columns:
-            images = questions_for(annotations, read_questions(), name).columns.get("image_id")
-            annotations.columns |= {"image_id": images} if images else {}
-        return prepare(str(files.annotations), annotations)
-
+def load_files(
+    name: str | None,
+    files: BenchmarkFiles,
+    declaration: Declaration | None = None,
+    with_truth: bool = True,
+) -> Benchmark:
+    declaration = declaration or files.declaration
+    is_own = declaration is not None and declaration.annotations == str(files.annotations)
+    name = name or (declaration.name if declaration and is_own else files.annotations.name)
+    read = partial(read_records, files.annotations, BENCHMARK_WRAPPERS)
+    kept: list[Records] = []
+    questions = partial(load_questions, files.questions) if files.questions else None
     paths = [path for role, path in files.by_role().items() if role != "images"]
-    annotations = cached(f"annotations {box_format}", paths, compile_)
-    images = annotations.columns.get("image_id")
-    of_shapes = images is not None and all(map(place_of, images.labels))  # such as its resplit
-    origin = Origin(name, paths, None, of_shapes, files.images, read_questions, read)
-    return BENCHMARK_CLASSES[annotations.task](annotations, origin)
+    shards = parquet_shards(files.annotations) if files.annotations.is_dir() else []
+    stamped = [*shards, *(path for path in paths if not path.is_dir())]
+
+    def read_for(task: type[Task] | None) -> Annotations:
+        def compile_() -> Annotations:
+            records = read()
+            reader = task or reader_of(records)
+            if reader.keeps_records:
+                kept.append(records)
+            return _read(reader, Source(records, files.options, None, questions, with_truth))
+
+        label = repr([task and task.name, sorted(files.options.items()), with_truth])
+        with paused_collector():
+            return cached(label, stamped, compile_)
+
+    items = read_for(_outside_task(declaration))
+    origin = Origin(
+        name,
+        paths + shards,
+        synthetic=catalogue.is_made_of_shapes(items),
+        images=files.images,
+        read_questions=questions,
+        read_records=lambda: kept[0] if kept else read(),
+        read_for=read_for,
+    )
+    return build(items, origin, declaration, [name, files.annotations.name])
+
+
+def load_source(
+    source: Source,
+    origin: Origin,
+    declaration: Declaration | None = None,
+    reader: type[Task] | None = None,
+) -> Benchmark:
+    """A benchmark from records that are in memory already."""
+    with paused_collector():
+        items = _read(_outside_task(declaration) or reader or reader_of(source.records), source)
+    origin = replace(origin, read_records=lambda: source.records, read_for=lambda t: t.read(source))
+    return build(items, origin, declaration, [path.name for path in origin.files])
 
 
 def load_questions(path: Path) -> Annotations:
     with paused_collector():
         return cached(
-            "questions", [path], lambda: vqa_annotations.read_questions(read_records(path))
+            "questions", [path], lambda: read_questions(read_records(path, ["questions"]))
         )
 
 
-def prepare(source: str, annotations: Annotations) -> Annotations:
-    return vqa.prepare(source, annotations) if annotations.task == "vqa" else annotations
+def _read(task: type[Task], source: Source) -> Annotations:
+    for option, value in source.options.items():
+        if isinstance(value, Path) and option not in task.file_options:
+            raise FileError(
+                f"--{option} is not for {task.title}, which {source.records.source} is."
+            )
+    return task.read(source)
 
 
-def load_recorded(
-    record: BenchmarkRecord, run: object, load: Callable[..., Benchmark] = load_benchmark
-) -> Benchmark:
-    """The benchmark that a run folder records, which must not have changed since."""
-    remedy = "Name the benchmark with -b."
-    try:
-        loaded = load(
-            record.location, record.questions, dense=record.dense, box_format=record.box_format
+def _outside_task(declaration: Declaration | None) -> type[Task] | None:
+    """A built-in task is recognized from the file; another package's has to be declared."""
+    task = task_named(declaration.task) if declaration and declaration.task else None
+    return None if task is None or task in built_in_tasks() else task
+
+
+def _files_of(benchmark: PathLike, name: str | None) -> tuple[BenchmarkFiles, str]:
+    """The files, and how a run would record where they are."""
+    if name:
+        return registry.files_of(name), name
+    if isinstance(benchmark, str) and not os.path.exists(benchmark):  # noqa: PTH110
+        declared = None if "." in benchmark else declarations.find(benchmark)
+        if declared and declared.annotations:
+            return _declared_files(declared), benchmark
+    return files_at(Path(benchmark)), os.path.realpath(benchmark)
+
+
+def _declared_files(declaration: Declaration) -> BenchmarkFiles:
+    if declaration.annotations is None:
+        raise FileError(
+            f"The declaration of {declaration.name} names no annotations. Add that key, or give "
+            "the annotations with -b and the declaration with --as."
         )
-    except FileError as error:
-        raise FileError(f"{run} was scored on {record.location}. {error} {remedy}") from error
-    if loaded.annotations.digest != record.digest:
-        raise MatchError(f"{record.location} has changed since {run} was scored on it. {remedy}")
-    return loaded
+    files = files_at(Path(declaration.annotations))
+    return replace(
+        files,
+        questions=Path(declaration.questions) if declaration.questions else files.questions,
+        images=Path(declaration.images) if declaration.images else None,
+        declaration=declaration,
+    )
 
 
-def _load_built_in(name: str) -> Benchmark:
-    def read() -> Records:
-        return catalogue.records(name)
+def _load_built_in(name: str, options: Options, declaration: Declaration | None) -> Benchmark:
+    read = cache(partial(catalogue.records, name))
 
     def compile_() -> Annotations:
         with paused_collector():
-            return prepare(name, catalogue.annotations(name))
+            source = Source(read(), {**catalogue.task_options(name), **options})
+            return _read(reader_of(source.records), source)
 
-    annotations = cached(name, [], compile_)
-    record = BenchmarkRecord(name, annotations.digest)
-    origin = Origin(name, record=record, synthetic=True, read_records=read)
-    return BENCHMARK_CLASSES[annotations.task](annotations, origin)
+    files = [value for value in options.values() if isinstance(value, Path)]
+    origin = Origin(name, files, synthetic=True, read_records=read)
+    return build(cached(name, files, compile_), origin, declaration or Declaration(), [])
+
+
+def _as_stored(value: Any) -> str:
+    is_file = isinstance(value, Path) or declarations.is_declaration_file(value)
+    return str(Path(value).resolve()) if is_file else str(value)
 
 
 def _not_found(path: Path, may_be_a_name: bool) -> str:
     if not may_be_a_name:
         return f"Cannot read {path}: no such file."
-    from vqabench.catalog.downloads import DOWNLOADS
+    from vqabench.catalog.downloads import splits_named
 
-    if any(str(path) in (name, name.rpartition("-")[0]) for name in DOWNLOADS):
+    if splits_named(str(path)):
         return f"{path} is not registered yet. Run: vqabench data fetch {path}"
+    if "." not in str(path) and declarations.find(str(path)):
+        return (
+            f"{path} is not registered. If the run holds its own references, give --as {path} and "
+            f"no -b; otherwise register the annotations: vqabench data add {path} FILE"
+        )
     return f"{path} is neither a file nor a known benchmark ({a_few(known_names(), 30)})."

@@ -3,79 +3,76 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from vqabench.catalog import loading, registry
-from vqabench.catalog.downloads import DOWNLOADS
+from vqabench.catalog import declarations, downloads, loading, registry
 from vqabench.catalog.registry import BenchmarkFiles, Manifest
 from vqabench.errors import FileError, UsageError, VqabenchError
 from vqabench.io.storage import reporting_write_errors
-from vqabench.layouts.recognition import TASK_NAMES
 from vqabench.report.document import Document, Table
 from vqabench.shapes import catalogue
+from vqabench.tasks import title_of
 
 
 def add(
     name: str,
     annotations: Path,
     questions: Path | None = None,
-    dense: Path | None = None,
-    box_format: str | None = None,
+    as_: str | None = None,
+    **task_options: Any,
 ) -> Manifest:
-    files = loading.files_beside(annotations)
-    return _register(
-        name, replace(files, questions=questions or files.questions, dense=dense), box_format
-    )
+    files = loading.files_at(annotations).with_given(questions, loading.given_options(task_options))
+    return _register(name, replace(files, declaration=declarations.require(as_)) if as_ else files)
 
 
-def _register(name: str, files: BenchmarkFiles, box_format: str | None = None) -> Manifest:
+def _register(name: str, files: BenchmarkFiles) -> Manifest:
     if name in catalogue.BUILT_IN:
         raise UsageError(f"{name} is built in. Choose another name.")
     registry.refuse_taken(name)
-    for path in (files.annotations, files.questions, files.dense):
-        if path and not path.is_file():
+    for path in files.by_role().values():
+        if not (path.is_file() or path.is_dir()):
             raise FileError(f"Cannot register {path}: it is not a file.")
-    benchmark = loading.load_files(name, files, box_format)
+    benchmark = loading.load_files(name, files)
     if files.questions:
         benchmark.questions()
-    task = benchmark.annotations.task
-    manifest = Manifest(registry.FORMAT_VERSION, {}, task, len(benchmark), box_format)
-    registry.register(name, files, manifest)
-    return manifest
+    return registry.register(name, files, benchmark.task.family, len(benchmark))
 
 
 def fetch(name: str) -> list[str]:
     """Download and register one split, or all splits of a benchmark. Returns their names."""
-    names = [known for known in DOWNLOADS if name in (known, known.rpartition("-")[0])]
-    if not names:
-        raise UsageError(
-            f"There is no download named {name!r}. Choose from: {', '.join(DOWNLOADS)}."
-        )
-    wanted = [split for split in names if not registry.is_registered(split)]
-    for split in wanted:
+    if not (splits := downloads.splits_named(name)):
+        known = ", ".join(downloads.known_splits())
+        raise UsageError(f"There is no download named {name!r}. Choose from: {known}.")
+    wanted = {key: split for key, split in splits.items() if not registry.is_registered(key)}
+    for key, split in wanted.items():
         with reporting_write_errors("the download"), tempfile.TemporaryDirectory() as folder:
             try:
-                _register(split, DOWNLOADS[split].fetch(Path(folder)))
+                _register(key, downloads.fetch(split, Path(folder)))
             except VqabenchError as error:
-                DOWNLOADS[split].forget()
-                remedy = f"If you have the files, register them: vqabench data add {split} FILE"
+                downloads.forget(split)
+                remedy = f"If you have the files, register them: vqabench data add {key} FILE"
                 raise FileError(f"{error} {remedy}") from error
-    for split in wanted:
-        DOWNLOADS[split].forget()
-    return names
+    for split in wanted.values():  # only now, since splits may share an archive
+        downloads.forget(split)
+    return list(splits)
 
 
 def listing() -> Document:
     rows = [
-        [name, TASK_NAMES[task], "built in, synthetic", ""]
-        for name, task in catalogue.BUILT_IN.items()
+        [name, title_of(family), "built in, synthetic", ""]
+        for name, family in catalogue.BUILT_IN.items()
     ]
     for name in registry.registered_names():
         try:
             manifest = registry.manifest_of(name)
-            task = TASK_NAMES.get(manifest.task, manifest.task)
-            rows.append([name, task, "registered", f"{manifest.items:,}"])
+            rows.append([name, title_of(manifest.task), "registered", f"{manifest.items:,}"])
         except FileError:
             rows.append([name, "", "unreadable", ""])
-    rows += [[n, "VQA", "can be fetched", ""] for n in DOWNLOADS if not registry.is_registered(n)]
+    for name in downloads.known_splits():
+        if not registry.is_registered(name):
+            rows.append([name, title_of(None), "can be fetched", ""])
+    known = [*declarations.built_in(), *declarations.installed()]
+    names = ", ".join(each.name for each in known if not each.needs)
+    remark = f"These are recognized in your files, and --as takes their names: {names}."
     table = Table(["Name", "Task", "State", "Items"], rows, text_columns=(0, 1, 2))
-    return Document("Benchmarks", [table])
+    return Document("Benchmarks", [table], [remark])

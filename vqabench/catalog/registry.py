@@ -2,18 +2,21 @@
 
 import re
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from vqabench.core.declaration import Declaration
 from vqabench.errors import FileError, UsageError, shorten
 from vqabench.io.json_files import decode
 from vqabench.io.source import read_content
 from vqabench.io.storage import atomic_folder, data_home, remove_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
 _MANIFEST = "manifest.json"
 
@@ -22,21 +25,28 @@ _MANIFEST = "manifest.json"
 class BenchmarkFiles:
     annotations: Path
     questions: Path | None = None
-    dense: Path | None = None
-    instances: Path | None = None
     images: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # the task's own; its files are paths
+    declaration: Declaration | None = None
 
     def by_role(self) -> dict[str, Path]:
-        paths = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {role: path for role, path in paths.items() if path is not None}
+        roles = {"annotations": self.annotations, "questions": self.questions, **self.options}
+        roles["images"] = self.images
+        return {role: path for role, path in roles.items() if isinstance(path, Path)}
+
+    def with_given(self, questions: Path | None, options: Mapping[str, Any]) -> "BenchmarkFiles":
+        """What the user names goes before what was found."""
+        merged = {**self.options, **options}
+        return replace(self, questions=questions or self.questions, options=merged)
 
 
 class Manifest(msgspec.Struct):
     format_version: int
     files: dict[str, str] = {}
-    task: str = "vqa"
+    task: str | None = None  # its family
     items: int = 0
-    box_format: str | None = None
+    options: dict[str, str] = {}
+    declaration: Declaration | None = None  # if the user gave one
 
 
 def folder_of(name: str) -> Path:
@@ -58,18 +68,29 @@ def registered_names() -> list[str]:
 
 def manifest_of(name: str) -> Manifest:
     path = folder_of(name) / _MANIFEST
-    manifest: Manifest = decode(str(path), read_content(path), Manifest)
-    if manifest.format_version > FORMAT_VERSION:
+    stored: dict[str, Any] = decode(str(path), read_content(path), dict)
+    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
         raise FileError(f"{name} was registered by a newer vqabench. Upgrade to use it.")
-    roles = {field.name for field in fields(BenchmarkFiles)}
-    if "annotations" not in manifest.files or not roles.issuperset(manifest.files):
-        raise FileError(f"{path} is damaged. Remove {name} and add it again.")
-    return manifest
+    with suppress(msgspec.ValidationError):
+        manifest = msgspec.convert(gather_options(stored, Manifest.__struct_fields__), Manifest)
+        if "annotations" in manifest.files:
+            return manifest
+    raise FileError(f"{path} is damaged. Remove {name} and add it again.")
+
+
+def gather_options(stored: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    """Version 1 of the stored formats kept a task's options beside the other keys."""
+    loose = {key: value for key, value in stored.items() if key not in keys and value is not None}
+    return {"options": loose} | stored
 
 
 def files_of(name: str) -> BenchmarkFiles:
-    stored = manifest_of(name).files
-    return BenchmarkFiles(**{role: folder_of(name) / file for role, file in stored.items()})
+    manifest = manifest_of(name)
+    paths = {role: folder_of(name) / file for role, file in manifest.files.items()}
+    annotations, questions = paths.pop("annotations"), paths.pop("questions", None)
+    images = paths.pop("images", None)
+    options = {**manifest.options, **paths}
+    return BenchmarkFiles(annotations, questions, images, options, manifest.declaration)
 
 
 def refuse_taken(name: str) -> None:
@@ -79,17 +100,21 @@ def refuse_taken(name: str) -> None:
         )
 
 
-def register(name: str, files: BenchmarkFiles, manifest: Manifest) -> None:
+def register(name: str, files: BenchmarkFiles, family: str, items: int) -> Manifest:
     refuse_taken(name)
+    options = {key: value for key, value in files.options.items() if not isinstance(value, Path)}
+    manifest = Manifest(FORMAT_VERSION, {}, family, items, options, files.declaration)
     with atomic_folder(folder_of(name)) as folder:
         for role, path in files.by_role().items():
-            manifest.files[role] = f"{role}/{path.name}" if path.is_file() else role
-            copy: Callable[[Path, Path], object] = (
-                shutil.copyfile if path.is_file() else shutil.copytree
-            )
-            (folder / manifest.files[role]).parent.mkdir(exist_ok=True)
-            copy(path, folder / manifest.files[role])
+            if path.is_dir():
+                manifest.files[role] = role
+                shutil.copytree(path, folder / role)
+            else:
+                manifest.files[role] = f"{role}/{path.name}"
+                (folder / role).mkdir()
+                shutil.copyfile(path, folder / role / path.name)
         (folder / _MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    return manifest
 
 
 def unregister(name: str) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from vqabench.catalog.registry import gather_options
+from vqabench.core.run import BenchmarkRecord
 from vqabench.errors import FileError, MatchError
 from vqabench.io.json_files import decode
 from vqabench.io.source import read_content, reporting_read_errors
@@ -24,21 +26,6 @@ CURVE = "learning_curve.png"
 _RUN_FILES = (PREDICTIONS, RUN_INFO, RECIPE, VOCABULARY, WEIGHTS, CHECKPOINT, METRICS, CURVE)
 # These keys of a recipe change no result.
 FREE_KEYS = ("cuda_graphs", "checkpoint_seconds")
-
-
-class BenchmarkRecord(msgspec.Struct, omit_defaults=True):
-    """How to find a benchmark again, and the digest that shows it to be the same one."""
-
-    location: str
-    digest: str
-    questions: str | None = None
-    dense: str | None = None
-    box_format: str | None = None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        given = {"dense": self.dense, "box_format": self.box_format}
-        return {name: value for name, value in given.items() if value is not None}
 
 
 class RunInfo(msgspec.Struct):
@@ -61,9 +48,13 @@ def read_run_info(folder: Path) -> RunInfo:
     path = folder / RUN_INFO
     if not path.is_file():
         raise FileError(f"{folder} is not a run folder: it has no {RUN_INFO}.")
-    info: RunInfo = decode(str(path), read_content(path), RunInfo)
-    if info.format_version > FORMAT_VERSION:
+    stored: dict[str, Any] = decode(str(path), read_content(path), dict)
+    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
         raise FileError(f"{folder} was written by a newer vqabench. Upgrade to use it.")
+    for split in ("train", "benchmark"):
+        if isinstance(stored.get(split), dict):
+            stored[split] = gather_options(stored[split], BenchmarkRecord.__annotations__)
+    info: RunInfo = decode(str(path), msgspec.json.encode(stored), RunInfo)
     return info
 
 

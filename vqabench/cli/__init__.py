@@ -31,6 +31,22 @@ COMMANDS = {
 }
 
 
+def _refuse_repeated_options(ctx: click.Context, command: click.Command, args: list[str]) -> None:
+    """click would keep the last, and score against a benchmark that the user did not mean."""
+    if isinstance(command, click.Group):
+        if args and (inner := command.get_command(ctx, args[0])):
+            _refuse_repeated_options(ctx, inner, args[1:])
+        return
+    try:
+        _, _, given = command.make_parser(click.Context(command, ctx)).parse_args(list(args))
+    except click.UsageError:
+        return  # the real parse reports it, with the command's usage
+    for option in given:
+        takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if takes_one and given.count(option) > 1:
+            raise click.UsageError(f"{'/'.join(option.opts)} is given twice, and takes one value.")
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -40,6 +56,14 @@ class _LazyGroup(click.Group):
             return None
         command: click.Command = import_module(f"vqabench.{COMMANDS[cmd_name][0]}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeated_options(ctx, command, rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,15 +31,14 @@ def fetch(name: str) -> None:
 
 @command.command()
 @click.argument("name")
-@click.argument("file", type=options.FILE)
+@click.argument("file", type=click.Path(path_type=Path))
 @options.questions
 @options.dense
 @options.box_format
-def add(
-    name: str, file: Path, questions: Path | None, dense: Path | None, box_format: str | None
-) -> None:
-    """Register a copy of the annotations in FILE as NAME."""
-    manifest = registration.add(name, file, questions, dense, box_format)
+@options.as_
+def add(name: str, file: Path, **settings: Any) -> None:
+    """Register a copy of the annotations in FILE as NAME. FILE may be a declaration, FILE.toml."""
+    manifest = registration.add(name, file, **settings)
     note(f"{name} is registered, with {manifest.items:,} items.")
 
 

@@ -16,9 +16,14 @@ from vqabench.evaluation.scoring import score
 @options.scoring
 @options.output()
 def command(
-    run: str, question_id: str, format_: str | None, out: Path | None, **settings: Any
+    run: str,
+    question_id: str,
+    format_: str | None,
+    out: Path | None,
+    overwrite: bool,
+    **settings: Any,
 ) -> None:
-    """Show how RUN's answer to one question is scored, under each protocol."""
+    """Show how RUN's answer to one question is scored, step by step."""
     result = score(run, **settings | {"missing": "skip"})
-    protect_inputs([out], [result], others=[settings["subset"]])
+    protect_inputs([out], [result], others=[settings["subset"]], overwrite=overwrite)
     emit(explain(result, question_id), format_, out)

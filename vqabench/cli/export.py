@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,18 +17,20 @@ from vqabench.progress import note
 @click.option("--out", type=options.FILE, required=True, help="The submission to write.")
 @click.option("--pad", is_flag=True, help="Give questions without a prediction a blank answer.")
 @click.option(
-    "--missing",
-    type=options.choice(("error", "zero")),
-    default="error",
-    help="zero is the same as --pad.",
+    "--raw", is_flag=True, help="Keep the answers as written: no extraction or normalizing."
 )
+@options.as_
+@options.extract
+@options.layout
 @options.column
-def command(
-    run: str, questions: str, out: Path, pad: bool, missing: str, column: str | None
-) -> None:
-    """Turn RUN into an EvalAI submission that answers every question exactly once."""
-    written = export(run, questions, out, pad=pad or missing == "zero", column=column)
+@options.overwrite
+def command(run: str, questions: str, out: Path, **settings: Any) -> None:
+    """Turn RUN into the submission that its benchmark's server takes."""
+    written = export(run, questions, out, **settings)
     if written.ignored:
         note(f"Left out {counted(written.ignored, 'prediction')} for other {written.noun}s.")
-    padding = f", {written.padded:,} of them padded" * bool(written.padded)
-    note(f"Wrote {out}: valid and complete, with {counted(written.items, written.noun)}{padding}.")
+    if written.unread:
+        note(f"No answer could be read in {written.unread:,} of the replies; those are blank.")
+    padding = f", {written.padded:,} of them padded" if written.padded else ""
+    items = counted(written.items, written.noun)
+    note(f"Wrote {out} in the layout {written.layout}, with all {items}{padding}.")

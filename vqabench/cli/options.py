@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from vqabench.answers.protocols import PROTOCOLS
-from vqabench.core.benchmark import MISSING_POLICIES
+from vqabench.evaluation.coverage import MISSING_POLICIES
 from vqabench.report.document import FORMATS
 from vqabench.tasks.boxes import BOX_FORMATS
 
@@ -45,6 +45,23 @@ box_format = click.option(
     type=choice(BOX_FORMATS),
     help="How to read boxes, where the layout does not say.",
 )
+layout = click.option(
+    "--layout", metavar="NAME", help="The tool that wrote the run.  [default: recognized]"
+)
+as_ = click.option(
+    "--as",
+    "as_",
+    metavar="NAME|FILE.toml",
+    help="Whose rules apply, such as docvqa.  [default: recognized]",
+)
+extract = click.option(
+    "--extract",
+    metavar="auto|none|sentence",
+    help="How the answer is found inside a reply.  [default: auto]",
+)
+overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace a file even if it holds predictions or annotations."
+)
 device = click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda when present]")
 summary_format = click.option("--format", "format_", type=choice(FORMATS), help="[default: table]")
 by = click.option(
@@ -55,6 +72,8 @@ scoring = together(
     benchmark,
     questions,
     dense,
+    as_,
+    extract,
     click.option(
         "--protocol",
         type=choice(PROTOCOLS),
@@ -63,7 +82,7 @@ scoring = together(
     click.option(
         "--metric",
         metavar="NAME",
-        help="leave-one-out (default) or plain; for other tasks, the headline metric.",
+        help="Such as plain, anls or f1, or module:Class.  [default: the benchmark's own]",
     ),
     click.option(
         "--subset", metavar="IDS", help="Score only these ids: a file, or a comma-separated list."
@@ -71,10 +90,9 @@ scoring = together(
     click.option(
         "--missing",
         type=choice(MISSING_POLICIES),
-        default="error",
-        show_default=True,
-        help="What to do about questions without a prediction.",
+        help="What to do about questions without a prediction.  [default: error]",
     ),
+    layout,
     column,
     box_format,
 )
@@ -83,9 +101,9 @@ scoring = together(
 def resampling(default: int) -> Callable[[F], F]:
     return together(
         click.option(
-            "--resamples", default=default, show_default=True, help="Bootstrap resamples."
+            "--resamples", default=default, show_default=True, help="How many bootstrap resamples."
         ),
-        click.option("--seed", default=0, show_default=True, help="The bootstrap's seed."),
+        click.option("--seed", default=0, show_default=True, help="The bootstrap's random seed."),
     )
 
 
@@ -95,4 +113,5 @@ def output(formats: tuple[str, ...] = FORMATS) -> Callable[[F], F]:
             "--format", "format_", type=choice(formats), help="[default: table, or as --out ends]"
         ),
         click.option("--out", type=FILE, help="Write to this file, not to standard output."),
+        overwrite,
     )

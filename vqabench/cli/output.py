@@ -24,11 +24,11 @@ _FORMAT_OF_SUFFIX = {
 
 
 def score_with_notes(
-    runs: Sequence[str], outputs: Iterable[Path | None], **options: Any
+    runs: Sequence[str], outputs: Iterable[Path | None], overwrite: bool = False, **options: Any
 ) -> list[Result]:
     """Score the runs, once it is certain that no output would replace an input."""
     results = score_runs(runs, **options)
-    protect_inputs(outputs, results, others=[options.get("subset")])
+    protect_inputs(outputs, results, others=[options.get("subset")], overwrite=overwrite)
     for result in results:
         for message in result.all_notes():
             note(message)

@@ -5,8 +5,8 @@ import click
 
 from vqabench.cli import options, training_options
 from vqabench.errors import counted
-from vqabench.progress import note
 from vqabench.predictors.trained import predict
+from vqabench.progress import note
 
 
 @click.command("predict")

@@ -28,5 +28,5 @@ def command(
         raise UsageError("--out and --per-question need different files.")
     [result] = score_with_notes([run], [out, per_question], **settings)
     if per_question:
-        result.save_items(per_question)
+        result.save_items(per_question, overwrite=settings["overwrite"])
     emit(result, format_, out)

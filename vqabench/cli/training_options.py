@@ -94,7 +94,7 @@ def train_and_score(model: str, format_: str | None, **settings: Any) -> None:
     note(f"The run is in {folder}")
     info = read_run_info(folder)
     if info.benchmark:
-        benchmark = loading.load_recorded(info.benchmark, folder, loading.load_to_answer)
+        benchmark = loading.load_recorded(info.benchmark, folder)
         if not benchmark.has_truth:
             step = f"predict {folder} --out FILE.csv" if info.task == "vcr" else "export"
             note(f"{benchmark.name} has no ground truth. For a submission: vqabench {step}")

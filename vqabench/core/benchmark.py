@@ -1,62 +1,33 @@
-"""A loaded benchmark: what all tasks share, from reading a run to its result."""
+"""A benchmark: its items under one task, and the rules that it is scored by."""
 
-import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
-from typing import Any, ClassVar, Self
+import binascii
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from vqabench.catalog.run_files import find_run
-from vqabench.catalog.run_info import BenchmarkRecord
+import vqabench
 from vqabench.core.annotations import Annotations
-from vqabench.core.run import Run
-from vqabench.errors import (
-    FileError,
-    MatchError,
-    MissingPredictions,
-    UsageError,
-    a_few,
-    counted,
-    require_choice,
-)
-from vqabench.evaluation.join import Outputs, match
-from vqabench.evaluation.result import Metric, Result, Settings
-from vqabench.evaluation.subsets import Subset, read_subset
-from vqabench.io.columns import Column, Floats, Ints, Mask, locate
-from vqabench.io.reading import as_records, paused_collector, read_records
-from vqabench.io.records import Records
-from vqabench.layouts import recognition as layouts
-from vqabench.stats.inference import SCORE_RESAMPLES, Resampling
+from vqabench.core.column_names import picture_column
+from vqabench.core.declaration import Declaration
+from vqabench.core.task import Breakdown, Task
+from vqabench.core.task import Origin as Origin
+from vqabench.errors import FileError, counted
+from vqabench.io.columns import Column, Ids, Ints, TextLists, as_text
+from vqabench.io.records import Records, column_key
 
-MISSING_POLICIES = ("error", "zero", "skip")
+_MOST_CATEGORIES = 20  # in a breakdown that nobody declared or asked for
+_LONGEST_ROW_REFERENCE = 64
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a benchmark came from, and how to read more of it."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark:
+    """Built once by `load_benchmark`, then reused for any number of runs. Nothing changes it."""
 
-    name: str
-    files: Sequence[Path] = ()
-    record: BenchmarkRecord | None = None
-    synthetic: bool = False
-    images: Path | None = None
-    read_questions: Callable[[], Annotations] | None = field(default=None, repr=False)
-    read_records: Callable[[], Records] | None = field(default=None, repr=False)
-
-
-class Benchmark(ABC):
-    """Built once by `load_benchmark`, then reused for any number of runs."""
-
-    item_noun: ClassVar[str]
-    metrics: ClassVar[dict[str, Metric]]
-
-    def __init__(self, annotations: Annotations, origin: Origin) -> None:
-        self.annotations, self.origin = annotations, origin
-        self.name, self.ids = origin.name, annotations.ids
+    task: Task
+    declaration: Declaration = field(default_factory=Declaration)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -65,48 +36,32 @@ class Benchmark(ABC):
         return f"<Benchmark {self.title}: {counted(len(self), self.item_noun)}>"
 
     @property
-    def task(self) -> Self:
-        return self
+    def annotations(self) -> Annotations:
+        return self.task.annotations
 
     @property
-    def family(self) -> str:
-        return self.annotations.task
+    def origin(self) -> Origin:
+        return self.task.origin
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
 
     @property
     def title(self) -> str:
-        return self.name + (" (synthetic)" if self.origin.synthetic else "")
+        return f"{self.name} (synthetic)" if self.origin.synthetic else self.name
+
+    @property
+    def ids(self) -> Ids:
+        return self.annotations.ids
+
+    @property
+    def item_noun(self) -> str:
+        return self.task.item_noun
 
     @property
     def has_truth(self) -> bool:
-        """False for a test split, which can be predicted and not scored."""
-        return not self.annotations.arrays.keys().isdisjoint(("truth", "answer_counts"))
-
-    @abstractmethod
-    def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
-        """Each metric's value for the items at `rows`; NaN where the metric does not apply."""
-
-    def choose(self, protocol: str | None, metric: str | None) -> tuple[str | None, str]:
-        """The protocol and the metric, with the task's defaults filled in."""
-        if protocol:
-            raise UsageError(f"--protocol is for VQA answers, and {self.name} has none.")
-        if not self.has_truth:
-            raise FileError(
-                f"{self.name} holds no ground truth, so it can't be scored here. "
-                "Its server scores a submission; see docs/commands.md."
-            )
-        metric = metric or self.default_metric()
-        require_choice("metric", metric, self.metrics)
-        return None, metric
-
-    def default_metric(self) -> str:
-        return list(self.metrics)[-1]
-
-    def wanted_items(self, answered: Mask) -> Mask:
-        """The items that a run has to answer."""
-        return np.ones(len(self), bool)
-
-    def result(self, *parts: Any) -> Result:
-        return Result(*parts)
+        return self.task.has_truth
 
     @cached_property
     def images(self) -> Ints:
@@ -114,135 +69,102 @@ class Benchmark(ABC):
         column = self.annotations.columns.get("image_id")
         return np.arange(len(self)) if column is None else column.codes
 
-    @cached_property
-    def _questions_file(self) -> Annotations | None:
-        if self.origin.read_questions is None:
-            return None
-        return questions_for(self.annotations, self.origin.read_questions(), self.name)
-
     def column(self, name: str) -> Column | None:
-        column = self.annotations.column(name)
-        if column is None and self._questions_file:
-            return self._questions_file.column(name)
-        return column
+        return self.task.column(name)
 
     def questions(self) -> Column:
-        if (text := self.column("question")) is None:
-            raise FileError(f"This needs the question text of {self.name}. Give --questions FILE.")
-        return text
+        return self.task.questions()
 
     def slices(self, name: str) -> Column:
-        if (column := self.column(name)) is None:
-            fields = a_few(self.annotations.columns, 20) or "none"
-            raise UsageError(f"{self.name} has no column {name!r} to slice by. It has: {fields}.")
-        return column
+        return self.task.slices(name)
 
-    def match(self, run: Run) -> Outputs:
-        if run.task != self.annotations.task:
-            raise MatchError(
-                f"{run.source} holds predictions for {layouts.TASK_NAMES[run.task]}, and "
-                f"{self.name} is a benchmark for {layouts.TASK_NAMES[self.annotations.task]}."
-            )
-        return match(run, self.annotations, self.name, lambda: self.column("question"))
+    def prompts(self) -> Column:
+        """What a chat model is asked for each item."""
+        return self.task.prompts(self.declaration.prompt)
 
-    def score(
-        self,
-        run: Any,
-        *,
-        protocol: str | None = None,
-        metric: str | None = None,
-        by: str | None = None,
-        subset: Subset | None = None,
-        missing: str = "error",
-        resamples: int = SCORE_RESAMPLES,
-        seed: int = 0,
-        column: str | None = None,
-        box_format: str | None = None,
-        name: str | None = None,
-    ) -> Result:
-        """Score a dict from id to answer, a list of records, a DataFrame, a file or a folder."""
-        require_choice("missing policy", missing, MISSING_POLICIES)
-        settings = Settings(
-            *self.choose(protocol, metric), missing, by, Resampling(resamples, seed)
-        )
-        if by:
-            self.slices(by)
-        files: list[Path] = []
-        with paused_collector():
-            if isinstance(run, str | os.PathLike):
-                found = find_run(run)
-                name, files = name or found.name, found.seeds
-                self._refuse_own_annotations(files, column)
-                runs = [layouts.read_run(read_records(f), column, box_format) for f in files]
-            elif isinstance(run, list) and run and isinstance(run[0], Run):
-                runs = run
-            else:
-                runs = [layouts.read_run(as_records("predictions", run), column, box_format)]
-            outputs = list(map(self.match, runs))
-        rows, notes = self._rows_to_score(runs, outputs, subset, missing)
-        if len(rows) < len(self):
-            outputs = [seed_outputs.take(rows) for seed_outputs in outputs]
-        sources = [Path(each.source) for each in runs]
-        return self.result(name or "run", self, settings, rows, outputs, notes, sources)
+    def score(self, run: Any, **options: Any) -> "vqabench.Result":
+        """Short for `vqabench.score(run, self, **options)`."""
+        return vqabench.score(run, self, **options)
 
-    def _refuse_own_annotations(self, files: list[Path], column: str | None) -> None:
-        own = self.origin.files[:1] if self.annotations.task == "vqa" and not column else ()
-        for file in files:
-            if own and file.is_file() and file.samefile(own[0]):
-                raise MatchError(
-                    f"{file} is both the run and the benchmark. If it holds predictions beside "
-                    "the human answers, leave out -b."
-                )
+    def with_columns(self, columns: Mapping[str, Column]) -> "Benchmark":
+        """The same items with other questions or images, as the controls of `probe` need."""
+        items = replace(self.annotations, columns={**self.annotations.columns, **columns})
+        return replace(self, task=type(self.task)(items, self.origin))
 
-    def _rows_to_score(
-        self, runs: list[Run], outputs: list[Outputs], subset: Subset | None, missing: str
-    ) -> tuple[Ints, list[str]]:
-        notes = []
-        if subset is None:
-            wanted = self.wanted_items(np.any([each.answered for each in outputs], axis=0))
-        else:
-            named = locate(ids := read_subset(subset), self.ids)
-            if (named < 0).all():
-                raise MatchError(
-                    f"The subset and {self.name} have no id in common: the subset has {ids[0]} "
-                    f"and the benchmark has {self.ids[0]}."
-                )
-            if unknown := int((named < 0).sum()):
-                notes.append(f"Ignored {counted(unknown, 'id')} of the subset, not in {self.name}.")
-            wanted = np.bincount(named[named >= 0], minlength=len(self)) > 0
+    def groups(self, name: str) -> dict[str, Ints]:
+        """The rows with each value of a column. An item that lists several is in each group."""
+        lists = self.annotations.list_column(name)
+        if self._category_lists and self.is_category_column(name):
+            lists = self._category_lists
+        if lists is None:
+            return self.slices(name).groups()
+        owners = np.repeat(np.arange(len(self)), lists.counts)
+        return {label: np.unique(owners[at]) for label, at in lists.flat.groups().items()}
 
-        total, scored = int(wanted.sum()), wanted.copy()
-        for run, each in zip(runs, outputs, strict=True):
-            if each.ignored:
-                extra = counted(each.ignored, "prediction")
-                notes.append(f"{run.source}: ignored {extra} for other {self.item_noun}s.")
-            if not len(absent := np.flatnonzero(wanted & ~each.answered)):
-                continue
-            gap = (
-                f"{run.source} has no prediction for {len(absent):,} of {total:,} {self.item_noun}s"
-            )
-            if missing == "error":
-                raise MissingPredictions(
-                    f"{gap} in {self.name} ({a_few(self.ids[absent])}). Use --missing zero to "
-                    "count them as wrong, or --missing skip to leave them out.",
-                    answered=total - len(absent),
-                )
-            notes.append(
-                f"{gap}; they {'count as wrong' if missing == 'zero' else 'are left out'}."
-            )
-            scored[absent] = scored[absent] & (missing == "zero")
-        if not scored.any():
-            raise MatchError(f"No {self.item_noun} is left to score. {notes[-1]}")
-        return np.flatnonzero(scored), notes
+    @cached_property
+    def category_column(self) -> str | None:
+        """The column of the benchmark's own breakdown."""
+        for name in self.declaration.categories:
+            if self.annotations.column(name) or self.annotations.list_column(name):
+                return name
+        column = self.annotations.column("category")
+        if self.task.shows_categories and column and len(column.labels) <= _MOST_CATEGORIES:
+            return "category"
+        return None
+
+    def is_category_column(self, name: str) -> bool:
+        return column_key(name) == column_key(self.category_column)
+
+    @cached_property
+    def _category_lists(self) -> TextLists | None:
+        separator = self.declaration.category_separator
+        column = self.annotations.column(self.category_column or "")
+        if not separator or column is None:
+            return None
+        parts = [label.split(separator) for label in column.labels]
+        flat = Column.of(part.strip() for label in parts for part in label)
+        return TextLists(flat, np.array(list(map(len, parts)))).take(column.codes)
+
+    @property
+    def weights(self) -> Ints | None:
+        """How many times each item counts, if it counts once in each of its categories."""
+        return self._category_lists.counts if self._category_lists else None
+
+    @cached_property
+    def breakdowns(self) -> list[Breakdown]:
+        breakdowns = self.task.breakdowns()
+        groups = self.groups(self.category_column) if self.category_column else {}
+        if len(groups) < 2:
+            return breakdowns
+        categories = Breakdown("categories", dict(sorted(groups.items())))
+        return [categories] if self.task.shows_categories else [*breakdowns, categories]
+
+    def pictures(self) -> dict[str, Callable[[], bytes]]:
+        """The pictures inside the benchmark's file, by image id; without those, by item id."""
+        records = self.origin.read_records() if self.origin.read_records else None
+        column = picture_column(records) if records else None
+        if records is None or column is None:
+            return {}
+        images = self.annotations.columns.get("image_id")
+        names = images.tolist() if images else list(map(str, self.ids.tolist()))
+        places = self.annotations.arrays.get("file_position", np.arange(len(self))).tolist()
+        place_of_id = dict(zip(map(str, self.ids.tolist()), places, strict=True))
+        return {
+            name: partial(_picture_at, records, column, place, place_of_id)
+            for name, place in zip(reversed(names), reversed(places), strict=True)
+        }
 
 
-def questions_for(annotations: Annotations, questions: Annotations, name: str) -> Annotations:
-    """A questions file's columns, in the order of the annotations."""
-    rows = locate(annotations.ids, questions.ids)
-    if len(absent := annotations.ids[rows < 0]):
-        raise MatchError(
-            f"The questions file lacks {counted(len(absent), 'question')} of {name} "
-            f"({a_few(absent)}). Give the one for this split with --questions."
-        )
-    columns = {title: column.take(rows) for title, column in questions.columns.items()}
-    return Annotations("questions", annotations.ids, columns)
+def _picture_at(records: Records, column: str, place: int, place_of_id: dict[str, int]) -> bytes:
+    cell = records.cell(column, place)
+    # A table stores a picture once, and later rows give the id of the row that has it.
+    if isinstance(cell, str | int) and len(reference := as_text(cell)) <= _LONGEST_ROW_REFERENCE:
+        cell = records.cell(column, place_of_id.get(reference, place))
+    if isinstance(cell, dict):
+        cell = cell.get("bytes")
+    if isinstance(cell, bytes):
+        return cell
+    try:
+        return binascii.a2b_base64(cell.rpartition(",")[2])
+    except (AttributeError, ValueError) as error:
+        raise FileError(f"{records.source}, {records.place(place)}: no picture.") from error

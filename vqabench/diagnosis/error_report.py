@@ -14,8 +14,9 @@ from vqabench.diagnosis.examples import Photos, cut, sample_examples
 from vqabench.errors import MatchError, UsageError, listed
 from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.protection import protect_inputs
-from vqabench.evaluation.result import mean_and_spread
-from vqabench.evaluation.scoring import vqa_results
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.result_tables import mean_and_spread
+from vqabench.evaluation.scoring import results_of
 from vqabench.features.photos import photos_in
 from vqabench.io.columns import Column
 from vqabench.io.storage import PathLike, write_file
@@ -23,7 +24,7 @@ from vqabench.priors.analysis import analyze_priors
 from vqabench.priors.distributions import Counts
 from vqabench.report.document import Table, interval, number
 from vqabench.report.pages import render_page
-from vqabench.tasks.vqa import VqaBenchmark, VqaResult
+from vqabench.tasks.vqa import VqaBenchmark
 
 EXAMPLES = 3_000
 _TYPES_SHOWN, _CONFUSIONS_SHOWN = 100, 15
@@ -43,7 +44,7 @@ def write_report(
     runs = listed(runs)
     if not runs or examples < 0:
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
-    results = vqa_results(runs, benchmark, "report", **options)
+    results = results_of(runs, benchmark, **options)
     first, source = results[0], results[0].benchmark
     folder = images or source.origin.images
     files = photos_in(Path(folder)) if folder else {}
@@ -90,7 +91,7 @@ def _types_of(benchmark: VqaBenchmark) -> Column:
     return benchmark.task.question_types() if has_types else benchmark.task.answer_types
 
 
-def _score_table(results: Sequence[VqaResult]) -> Table:
+def _score_table(results: Sequence[Result]) -> Table:
     rows = []
     for result in results:
         overall, *others = (mean_and_spread(m.estimate) for m in result.measures if m.estimate)
@@ -100,7 +101,7 @@ def _score_table(results: Sequence[VqaResult]) -> Table:
     )
 
 
-def _type_table(results: Sequence[VqaResult], types: Column) -> Table:
+def _type_table(results: Sequence[Result], types: Column) -> Table:
     codes = types.codes[results[0].rows]
     sizes = np.bincount(codes)
     sums = [np.bincount(codes, result.scores.mean(axis=0)) for result in results]
@@ -121,11 +122,11 @@ def _type_table(results: Sequence[VqaResult], types: Column) -> Table:
     )
 
 
-def _confusions(result: VqaResult) -> Table:
+def _confusions(result: Result) -> Table:
     """The commonest pairs of human answer and prediction among the questions with no credit."""
     wrong = np.flatnonzero(result.scores[0] == 0)
     truth = result.benchmark.task.humans.most_common.take(result.rows[wrong]).sorted()
-    given = result.answers[0].standard.take(wrong).sorted()
+    given = result.outputs[0].answers.standard.take(wrong).sorted()
     pairs = Counts.of(truth.codes, given.codes, len(truth.labels))
     top = np.argsort(-pairs.counts, kind="stable")[:_CONFUSIONS_SHOWN]
     rows = [

@@ -13,11 +13,11 @@ from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image
 
 from vqabench.errors import FileError
+from vqabench.evaluation.result import Result
 from vqabench.features.photos import open_photo
 from vqabench.io.columns import Column, Ints, Mask, image_key
 from vqabench.progress import progress
 from vqabench.shapes.drawing import picture_of
-from vqabench.tasks.vqa import VqaResult
 
 _TEXT_CHARACTERS = 300
 _PHOTO_SIDE, _PHOTO_BYTES = 256, 8 * 2**20
@@ -60,7 +60,7 @@ class Photos:
 
 
 def sample_examples(
-    results: Sequence[VqaResult], types: Column, photos: Photos, most: int, seed: int
+    results: Sequence[Result], types: Column, photos: Photos, most: int, seed: int
 ) -> tuple[list[dict[str, Any]], str]:
     """The examples, and a sentence on how they were drawn."""
     first, benchmark = results[0], results[0].benchmark
@@ -81,7 +81,7 @@ def sample_examples(
                 "type": cut(types[row]),
                 "answerType": cut(benchmark.task.answer_types[row]),
                 "humans": Counter(humans).most_common(),
-                "answers": [cut(result.answers[0].raw[item]) for result in results],
+                "answers": [cut(result.outputs[0].replies[item]) for result in results],
                 "scores": [round(float(result.scores[0, item]), 3) for result in results],
             }
             if (size := size + len(htmlsafe_json_dumps(example))) > _TEXT_BYTES:

@@ -1,4 +1,4 @@
-"""The arithmetic behind one question's score."""
+"""The arithmetic behind one item's score."""
 
 import json
 from collections import Counter
@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from vqabench.answers.humans import METRICS, NO_RULE, Answers, HumanAnswers, credit
-from vqabench.answers.protocols import PROTOCOLS
-from vqabench.core.benchmark import Benchmark
+from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS, VQA_PROTOCOLS
 from vqabench.errors import MatchError, UsageError
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.scoring import score
 from vqabench.io.columns import Column, as_id, as_ids, locate
-from vqabench.io.storage import PathLike
-from vqabench.report.document import Cell, Document, Renderable, Table
-from vqabench.tasks.vqa import require_vqa_result
+from vqabench.report.document import Cell, Document, Table
+from vqabench.report.renderable import Renderable
+from vqabench.tasks.vqa import VqaTask
+
+_LONGEST_SHOWN = 2_000  # characters of a reply; JSON has all of it
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """How one protocol compares the answer with the human answers."""
+
     prediction: str
     humans: list[str]
     matches: int
@@ -29,125 +32,144 @@ class Judgement:
 
 def _judge(prediction: str, answers: list[str], protocol: str) -> Judgement:
     humans = HumanAnswers(Answers(Column.of(answers)), np.array([len(answers)]))
-    matches, judged_by = humans.matches(Answers(Column.of([prediction])), protocol)
+    matches, judged_by = humans.judge(Answers(Column.of([prediction])), protocol)
     rule = PROTOCOLS[protocol][0 if judged_by[0] == NO_RULE else int(judged_by[0])]
     scores = {metric: float(credit(matches, humans.counts, metric)[0]) for metric in METRICS}
-    return Judgement(
-        rule.prediction(prediction), list(map(rule.humans, answers)), int(matches[0]), scores
+    normalized = list(map(rule.humans, answers))
+    return Judgement(rule.prediction(prediction), normalized, int(matches[0]), scores)
+
+
+def explain(run: Any, question_id: object, benchmark: Any = None, **options: Any) -> "Explanation":
+    """`run` is a result, or anything that `score` takes."""
+    result = (
+        run if isinstance(run, Result) else score(run, benchmark, **options | {"missing": "skip"})
+    )
+    if result.seeds > 1:
+        raise UsageError(f"{result.name} holds {result.seeds} seeds. Name one of them to explain.")
+    source, [outputs], [items] = result.benchmark, result.outputs, result.items
+    row, item = _place_of(question_id, result)
+    text, images = source.column("question"), source.column("image_id")
+    reply = extracted = None
+    references, judgements = [], {}
+    if isinstance(source.task, VqaTask):
+        reply, extracted = outputs.replies[item], outputs.text()[item]
+        references = source.task.humans.of_question(row)
+        if own := result.settings.protocol:
+            # The other tools extract nothing.
+            for name in dict.fromkeys((*VQA_PROTOCOLS, own)):
+                answer = extracted if name in (own, DEFAULT_PROTOCOL) else reply
+                judgements[name] = _judge(answer, references, name)
+    own_score = float(result.scores[0, item])
+    return Explanation(
+        signature=result.signature,
+        subject=f"{result.name} on {source.title}",
+        question_id=source.ids[row : row + 1].tolist()[0],
+        image_id=images[row] if images else None,
+        question=text[row] if text else None,
+        prediction=reply,
+        extracted=extracted,
+        answers=references,
+        described=source.task.describe(row, outputs, item),
+        protocol=result.settings.protocol,
+        metric=result.metric.name,
+        accuracy=None if np.isnan(own_score) else own_score,
+        arithmetic=result.metric.explain(items, item),
+        protocols=judgements,
     )
 
 
-def explain(
-    run: Any, question_id: object, benchmark: PathLike | Benchmark | None = None, **options: Any
-) -> "Explanation":
-    """`run` is a result, or anything that `score` takes."""
-    if not isinstance(run, Result):
-        run = score(run, benchmark, **options | {"missing": "skip"})
-    result = require_vqa_result(run, "explain")
-    if result.seeds > 1:
-        raise UsageError(f"{result.name} holds {result.seeds} seeds. Name one of them to explain.")
+def _place_of(question_id: object, result: Result) -> tuple[int, int]:
+    """The item's row in the benchmark, and its place among the scored ones."""
     source = result.benchmark
     try:
         key = as_id(question_id)
     except ValueError as problem:
-        raise UsageError(f"Cannot explain this question: {problem}.") from problem
+        raise UsageError(f"Cannot explain this {source.item_noun}: {problem}.") from problem
     if (row := int(locate(as_ids([key]), source.ids)[0])) < 0:
-        raise MatchError(f"{source.name} has no question {key}. Its ids look like {source.ids[0]}.")
+        raise MatchError(
+            f"{source.name} has no {source.item_noun} {key}. Its ids look like {source.ids[0]}."
+        )
     item = int(locate(np.array([row]), result.rows)[0])
     if item < 0 or not result.outputs[0].answered[item]:
-        raise MatchError(f"{result.name} has no prediction for question {key}.")
-    prediction, humans = result.answers[0].raw[item], source.task.humans.of_question(row)
-    text, images = source.column("question"), source.column("image_id")
-    return Explanation(
-        f"{result.name} on {source.title}",
-        source.ids[row : row + 1].tolist()[0],
-        images[row] if images else None,
-        text[row] if text else None,
-        prediction,
-        humans,
-        str(result.settings.protocol),
-        result.settings.metric,
-        {protocol: _judge(prediction, humans, protocol) for protocol in PROTOCOLS},
-    )
+        raise MatchError(f"{result.name} has no prediction for {source.item_noun} {key}.")
+    return row, item
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # shows tabs and outer spaces
+    """Shows tabs and outer spaces. A long reply loses its middle, since answers come at the end."""
+    if len(text) > _LONGEST_SHOWN:
+        text = f"{text[: _LONGEST_SHOWN // 2]} [...] {text[-_LONGEST_SHOWN // 2 :]}"
+    return json.dumps(text, ensure_ascii=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Explanation(Renderable):
+    signature: str
     subject: str
     question_id: int | str
     image_id: str | None
     question: str | None
-    prediction: str
+    prediction: str | None  # as written, where it is words
+    extracted: str | None
     answers: list[str]
-    protocol: str
+    described: list[tuple[str, str]]
+    protocol: str | None
     metric: str
+    accuracy: float | None  # the item's own score; for most metrics from 0 to 1
+    arithmetic: list[str]
     protocols: dict[str, Judgement]
 
-    @property
-    def accuracy(self) -> float:
-        """From 0 to 1."""
-        return self.protocols[self.protocol].scores[self.metric]
-
-    def arithmetic(self) -> list[str]:
-        own, n = self.protocols[self.protocol], len(self.answers)
-        k, (kept, plain) = own.matches, own.scores.values()
-        lead = f"{k} of {n} human answers match."
-        if n < 4:
-            return [
-                lead,
-                f"With under four humans, both metrics are min({k}/{n}, 1) = {plain:.3g}.",
-            ]
-        terms = [f"{k} × min({k - 1}/3, 1)"] * (k > 0) + [f"{n - k} × min({k}/3, 1)"] * (k < n)
-        return [
-            lead,
-            f"Leave-one-out drops each human in turn: ({' + '.join(terms)}) / {n} = {kept:.3g}.",
-            f"Plain: min({k}/3, 1) = {plain:.3g}.",
-        ]
-
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"accuracy": self.accuracy, "arithmetic": self.arithmetic()}
+        return dict(vars(self))
 
     def summary_rows(self) -> list[dict[str, Any]]:
-        return [
+        rows: list[dict[str, Any]] = [
             {"protocol": name, "prediction": own.prediction, "matches": own.matches, **own.scores}
             for name, own in self.protocols.items()
         ]
+        rows = rows or [{"prediction": self.extracted, self.metric: self.accuracy}]
+        return [row | {"signature": self.signature} for row in rows]
 
-    def document(self) -> Document:
-        own = self.protocols[self.protocol]
-        strings: list[list[str | Cell]] = [
-            ["Prediction", _quoted(self.prediction), _quoted(own.prediction), ""]
+    def _matches_table(self, own: Judgement) -> Table:
+        rows: list[list[str | Cell]] = [
+            ["Prediction", _quoted(self.extracted or ""), _quoted(own.prediction), ""]
         ]
         for (raw, form), times in Counter(zip(self.answers, own.humans, strict=True)).most_common():
             matches = bool(own.matches) and form == own.prediction
-            strings.append(
-                [
-                    f"{times} × human",
-                    _quoted(raw),
-                    _quoted(form),
-                    Cell("yes" if matches else "no", matches),
-                ]
-            )
-        scores: list[list[str | Cell]] = [
-            [
-                Cell(name, name == self.protocol),
-                _quoted(j.prediction),
-                str(j.matches),
-                *(f"{s:.3g}" for s in j.scores.values()),
-            ]
-            for name, j in self.protocols.items()
-        ]
+            verdict = Cell("yes" if matches else "no", bold=matches)
+            rows.append([f"{times} × human", _quoted(raw), _quoted(form), verdict])
         header = ["", "As written", f"Under {self.protocol}", "Match"]
-        tables = [
-            Table(header, strings, " ".join(self.arithmetic()), range(4), (1,)),
-            Table(
-                ["Protocol", "Prediction", "Matches", "Leave-one-out", "Plain"], scores, "", (0, 1)
-            ),
+        return Table(header, rows, text_columns=range(4), rules_before=(1,))
+
+    def _protocol_table(self) -> Table:
+        rows: list[list[str | Cell]] = [
+            [
+                Cell(name, bold=name == self.protocol),
+                _quoted(judged.prediction[:60]),
+                str(judged.matches),
+                *(f"{value:.3g}" for value in judged.scores.values()),
+            ]
+            for name, judged in self.protocols.items()
         ]
+        header = ["Protocol", "Prediction", "Matches", "Leave-one-out", "Plain"]
+        return Table(header, rows, text_columns=(0, 1))
+
+    def document(self) -> Document:
+        tables, remarks = [], list(self.arithmetic)
+        if self.protocol is None:
+            remarks[:0] = [f"{label}: {_quoted(text)}" for label, text in self.described]
+        else:
+            tables.append(self._matches_table(self.protocols[self.protocol]))
+            if self.extracted != self.prediction:
+                remarks.insert(
+                    0, f"The answer was extracted from {_quoted(self.prediction or '')}."
+                )
+        if self.metric in METRICS:
+            tables.append(self._protocol_table())
+        if self.accuracy is not None:
+            remarks.append(f"Its own score is {self.accuracy:.3g}.")
         image = f", image {self.image_id}" if self.image_id else ""
         asked = f": {self.question}" if self.question else ""
-        return Document(f"{self.subject}, question {self.question_id}{image}{asked}", tables)
+        return Document(
+            f"{self.subject}, question {self.question_id}{image}{asked}", tables, remarks
+        )

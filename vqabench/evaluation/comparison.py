@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any, overload
 
 from vqabench.errors import UsageError
-from vqabench.evaluation.result import Measure, Result
-from vqabench.evaluation.scoring import on_shared_items, pooled
+from vqabench.evaluation.measures import Measure
+from vqabench.evaluation.pooling import on_shared_items, pooled
+from vqabench.evaluation.result import Result
 from vqabench.evaluation.suite import ByColumn, Method, Suite
 from vqabench.evaluation.suite_comparison import SuiteComparison, compare_suite
 from vqabench.evaluation.verdicts import (

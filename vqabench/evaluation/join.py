@@ -1,120 +1,239 @@
-"""Pair a run's predictions with a benchmark's items."""
+"""Find the item of each of a run's records. Whatever else both sides hold has to agree."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vqabench.core.annotations import Annotations
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.column_names import ROW_LABEL_COLUMNS
 from vqabench.core.run import Run
-from vqabench.errors import MatchError, shorten
-from vqabench.io.columns import Column, Ints, Mask, image_key, index_of, locate, look_up
+from vqabench.errors import MatchError, NoCommonIds, OtherBenchmark, shorten
+from vqabench.evaluation.evidence import Evidence, comparable, lines_of, truth_share
+from vqabench.io.columns import Column, Ids, Ints, image_key, index_of, locate, look_up
+from vqabench.tasks import reader_of_family, title_of
 
-# Question text may lie in a second file, which is read only if the join needs it.
-QuestionText = Callable[[], Column | None]
+POSITION, IMAGE, QUESTION, IMAGE_AND_QUESTION = (
+    "position",
+    "image",
+    "question",
+    "image and question",
+)
+_REFERENCES_AGREE_FROM = 0.8
 
 
 @dataclass(frozen=True)
-class Outputs:
-    """A run's outputs, one row for each item of a benchmark."""
-
-    values: NDArray[Any]
-    labels: list[str]
-    answered: Mask
-    ignored: int
-
-    def take(self, rows: Ints) -> "Outputs":
-        return Outputs(self.values[rows], self.labels, self.answered[rows], self.ignored)
-
-    def text(self) -> Column:
-        """The answers of a VQA run, blank where there is none."""
-        return Column(np.where(self.answered, self.values, len(self.labels)), [*self.labels, ""])
+class Join:
+    rows: Ints  # each record's item, or -1
+    on: str
+    is_checked: bool  # whether more than the ids shows that the run is for this benchmark
 
 
-def match(run: Run, items: Annotations, name: str, questions: QuestionText) -> Outputs:
-    rows = _rows_of(run, items, name, questions)
-    records = np.flatnonzero(rows >= 0)
-    if not len(records):
-        raise MatchError(
-            f"{run.source} and {name} have no id in common: the run has {run.keys[0]} and the "
-            f"benchmark has {items.ids[0]}. Check that -b names the right split."
+def are_row_numbers(ids: Ids) -> bool:
+    """Such ids overlap between any two data sets."""
+    return ids.dtype != object and 0 <= ids.min() <= 1 and ids.max() <= 2 * len(ids)
+
+
+def join(run: Run, benchmark: Benchmark) -> Join:
+    if reader_of_family(run.family).family != benchmark.task.family:
+        raise NoCommonIds(
+            f"{run.source} holds predictions for {title_of(run.family)}, and {benchmark.name} is "
+            f"a benchmark for {benchmark.task.title}."
         )
-    rows = rows[records]
-    record_of_item = np.full(len(items.ids), -1)
-    record_of_item[rows] = records
-    answered = record_of_item >= 0
-    if answered.sum() < len(records):
-        differs = run.outputs[records] != run.outputs[record_of_item[rows]]
-        if len(conflicts := np.flatnonzero(differs.reshape(len(records), -1).any(axis=1))):
-            raise MatchError(
-                f"{run.source} repeats the id {items.ids[rows[conflicts[0]]]} with different "
-                "answers. Keep one prediction for each."
-            )
-    return Outputs(run.outputs[record_of_item], run.labels, answered, len(run.keys) - len(records))
+    evidence = Evidence(run, benchmark)
+    by_key = (
+        _by_id(run, benchmark) if run.id and not run.by_position else _by_position(run, benchmark)
+    )
+    if benchmark.origin.run_records is run.records:
+        return Join(by_key.rows, by_key.on, is_checked=True)
+    if (by_key.rows < 0).all():
+        return _by_content(evidence) or _without_common_ids(evidence)
+    try:
+        return _checked(by_key, evidence)
+    except OtherBenchmark:
+        if found := _by_content(evidence):
+            return found
+        raise
 
 
-def _rows_of(run: Run, items: Annotations, name: str, questions: QuestionText) -> Ints:
-    if run.keyed_by == "position":
-        rows = locate(run.keys, items.arrays.get("file_position", np.arange(len(items.ids))))
-        if run.references is None or run.references is not items:
-            _check_questions(run, rows, name, questions(), required=True)
-            return rows
-    rows = locate(run.keys, items.ids)
-    if run.keyed_by == "index":
-        _check_questions(run, rows, name, questions(), required=False)
-    images = items.columns.get("image_id")
-    # LLaVA's TextVQA answers carry the image id in `question_id`.
-    may_be_images = run.keyed_by == "image" or (run.prompts is not None and (rows < 0).all())
-    if images is None or not may_be_images:
+def _file_positions(benchmark: Benchmark) -> Ints:
+    return benchmark.annotations.arrays.get("file_position", np.arange(len(benchmark)))
+
+
+def _by_position(run: Run, benchmark: Benchmark) -> Join:
+    own = run.records.ids(run.id) if run.id else np.arange(run.records.length)
+    is_own = benchmark.origin.run_records is not None and run.id is not None
+    places = (
+        benchmark.ids if is_own and are_row_numbers(benchmark.ids) else _file_positions(benchmark)
+    )
+    if benchmark.origin.run_records is run.records:
+        places = benchmark.ids
+    return Join(locate(own, places), POSITION, is_checked=False)
+
+
+def _by_id(run: Run, benchmark: Benchmark) -> Join:
+    assert run.id
+    ids = run.records.ids(run.id)
+    rows = locate(ids, benchmark.ids)
+    if (rows < 0).any() and object in (ids.dtype, benchmark.ids.dtype):
+        rows = _with_zeros_restored(run, ids, rows, benchmark)
+    return Join(rows, run.id, is_checked=False)
+
+
+def _with_zeros_restored(run: Run, ids: Ids, rows: Ints, benchmark: Benchmark) -> Ints:
+    """A spreadsheet, or `int`, drops the zeros that an id starts with."""
+    known = [str(key).lstrip("0") for key in benchmark.ids.tolist()]
+    lost = np.flatnonzero(rows < 0)
+    restored = look_up(index_of(known), (str(key).lstrip("0") for key in ids[lost].tolist()))
+    if (restored < 0).all():
         return rows
-    by_image = _rows_by_image(run, images, name, questions)
-    return by_image if (by_image >= 0).any() else rows
-
-
-def _rows_by_image(run: Run, images: Column, name: str, questions: QuestionText) -> Ints:
-    known = images.map(image_key).tolist()
-    wanted = [image_key(str(key)) for key in run.keys.tolist()]
-    rows = look_up(index := index_of(known), wanted)
-    if len(index) == len(known) or (rows < 0).all():
-        return rows
-    if run.prompts is None or (text := questions()) is None:
-        remedy = "Add a question_id column" if run.prompts is None else "Give --questions FILE"
+    if len(set(known)) < len(known):
         raise MatchError(
-            f"{run.source} names images, and {name} has several questions for an image. "
+            f"The ids of {run.source}, such as {ids[lost[restored >= 0][0]]}, have lost their "
+            f"leading zeros, and {benchmark.name} has ids that differ only in those. Save the ids "
+            "as text."
+        )
+    rows = rows.copy()
+    rows[lost] = restored
+    return rows
+
+
+def _checked(by_key: Join, evidence: Evidence) -> Join:
+    run, benchmark, rows = evidence.run, evidence.benchmark, by_key.rows
+    differs = evidence.other_images(rows) | evidence.other_questions(rows)
+    if differs.any():
+        raise _disagreement(evidence, rows, int(differs.argmax()))
+    is_checked = evidence.names_images_alike or _tells_items_apart(evidence.questions)
+    if is_checked:
+        return Join(rows, by_key.on, is_checked=True)
+
+    may_be_rows = by_key.on == POSITION or are_row_numbers(benchmark.ids)
+    if evidence.images and may_be_rows and not evidence.groups_images_alike(rows):
+        raise _disagreement(evidence, rows, int((rows >= 0).argmax()))
+    if run.references and benchmark.has_truth:
+        is_checked = truth_share(run, run.references, benchmark, rows) >= _REFERENCES_AGREE_FROM
+        if may_be_rows and not is_checked and run.references not in run.rivals:
+            raise OtherBenchmark(
+                f"{run.source} does not line up with {benchmark.name}: its ids may be row numbers, "
+                f"and its references in {run.references} are not the benchmark's."
+            )
+    if by_key.on == POSITION and not (is_checked or evidence.questions):
+        remedy = "Give --questions FILE" if run.question else "Save the ids or the questions too"
+        raise OtherBenchmark(
+            f"{run.source} has no ids, and its order is trusted only if the question text agrees "
+            f"with {benchmark.name}. {remedy}."
+        )
+    if not is_checked:
+        _refuse_shifted_numbers(run, benchmark, rows)
+    return Join(rows, by_key.on, is_checked)
+
+
+def _tells_items_apart(questions: tuple[Column, Column] | None) -> bool:
+    return questions is not None and len(questions[0].labels) > min(1, len(questions[0]) - 1)
+
+
+def _refuse_shifted_numbers(run: Run, benchmark: Benchmark, rows: Ints) -> None:
+    """Rows numbered from 0 against ids from 1 would put each answer on the wrong question."""
+    if run.id is None or len(rows) != len(benchmark) or (rows >= 0).all():
+        return
+    ids = run.records.ids(run.id)
+    if are_row_numbers(ids) and len(np.unique(ids)) == len(ids) == ids.max() - ids.min() + 1:
+        raise OtherBenchmark(
+            f"The ids of {run.source} are the row numbers {ids.min()} to {ids.max()}, and not the "
+            f"ids of {benchmark.name}. Save each question's own id with its answer."
+        )
+
+
+def _disagreement(evidence: Evidence, rows: Ints, record: int) -> OtherBenchmark:
+    run, benchmark, row = evidence.run, evidence.benchmark, int(rows[record])
+    sides = [pair for pair in (evidence.images, evidence.questions) if pair]
+    own = ", ".join(shorten(pair[0][record], 100) for pair in sides)
+    known = ", ".join(shorten(pair[1][row], 100) for pair in sides)
+    return OtherBenchmark(
+        f"{run.source} does not line up with {benchmark.name}: its {run.records.place(record)} "
+        f"has {own}, where the benchmark's item {benchmark.ids[row]} has {known}. Use the "
+        "annotations that the run was made from, or save each question's own id."
+    )
+
+
+def _without_common_ids(evidence: Evidence) -> Join:
+    run, benchmark = evidence.run, evidence.benchmark
+    ids = run.records.ids(run.id) if run.id else np.arange(run.records.length)
+    images = benchmark.annotations.columns.get("image_id")
+    # Annotations without ids are known by their images, and also numbered in order.
+    if images and images.labels[images.codes[0]] == str(benchmark.ids[0]) and are_row_numbers(ids):
+        rows = locate(ids, _file_positions(benchmark))
+        if (rows >= 0).all() and len(rows) == len(benchmark):
+            on = POSITION if run.id in ROW_LABEL_COLUMNS else str(run.id)
+            return _checked(Join(rows, on, is_checked=False), evidence)
+    raise NoCommonIds(
+        f"{run.source} and {benchmark.name} have no id in common: the run has {ids[0]} and the "
+        f"benchmark has {benchmark.ids[0]}. Check that the benchmark is the right split."
+    )
+
+
+def _by_content(evidence: Evidence) -> Join | None:
+    """The join on the image, or on the image and the question, if those identify the rows."""
+    run, benchmark = evidence.run, evidence.benchmark
+    images = evidence.images if evidence.names_images_alike else _ids_as_images(run, benchmark)
+    if images is None:
+        has_no_id = run.id is None or run.id in ROW_LABEL_COLUMNS
+        if not (has_no_id and evidence.questions) or evidence.images:
+            return None
+        own, known = (Column.of([""] * len(side)) for side in evidence.questions)
+        found = Join(_by_question(own, known, *evidence.questions), QUESTION, is_checked=True)
+    elif len(images[1].sorted().labels) == len(benchmark):
+        rows = look_up(index_of(images[1].tolist()), images[0].tolist())
+        found = Join(rows, IMAGE, is_checked=True)
+        if evidence.other_questions(rows).any():
+            return None
+    elif evidence.questions:
+        found = Join(_by_question(*images, *evidence.questions), IMAGE_AND_QUESTION, True)
+    elif run.id in (None, *ROW_LABEL_COLUMNS) or run.question:
+        remedy = "Give --questions FILE" if run.question else "Add a question_id column"
+        raise OtherBenchmark(
+            f"{run.source} names images, and {benchmark.name} has several questions for an image. "
             f"{remedy}, so that they can be told apart."
         )
-
-    def pairs(keys: list[str], prompts: Column) -> list[str]:
-        lines = prompts.map(_first_line).tolist()
-        return [f"{key}\n{line}" for key, line in zip(keys, lines, strict=True)]
-
-    return look_up(index_of(pairs(known, text)), pairs(wanted, run.prompts))
-
-
-def _first_line(prompt: str) -> str:
-    return _comparable(prompt.replace("<image>", "").strip().partition("\n")[0])
+    else:
+        return None
+    # A run may cover more than the benchmark, or less; but one that fits neither way is another's.
+    matched = int((found.rows >= 0).sum())
+    return found if 2 * matched > min(len(found.rows), len(benchmark)) else None
 
 
-def _comparable(text: str) -> str:
-    return " ".join(text.lower().split())
+def _ids_as_images(run: Run, benchmark: Benchmark) -> tuple[Column, Column] | None:
+    """Some tools write the image's name where the id belongs."""
+    known = benchmark.column("image_id")
+    if known is None or run.id is None or run.by_position or run.image:
+        return None
+    ids = run.records.ids(run.id)
+    if are_row_numbers(ids) or (ids.dtype != object and run.question is None):
+        return None
+    own, known = Column.of(map(str, ids.tolist())).map(image_key), known.map(image_key)
+    return (own, known) if (own.codes_in(known.labels) >= 0).any() else None
 
 
-def _check_questions(run: Run, rows: Ints, name: str, text: Column | None, required: bool) -> None:
-    if run.prompts is None or text is None:
-        if required:
-            remedy = "Log the prompts too" if run.prompts is None else "Give --questions FILE"
-            raise MatchError(
-                f"{run.source} has row positions in place of ids, and these are trusted only "
-                f"if the question text agrees with {name}. {remedy}."
-            )
-        return
-    asked, expected = run.prompts.map(_comparable).tolist(), text.map(_comparable).tolist()
-    for record, row in enumerate(rows.tolist()):
-        if row >= 0 and expected[row] not in asked[record]:
-            raise MatchError(
-                f"{run.source} does not line up with {name}: at {run.keys[record]} it asks "
-                f"{shorten(run.prompts[record])}, and the benchmark asks {shorten(text[row])}. "
-                "Add a question_id column, or use the annotations that the run was made from."
-            )
+def _by_question(own_images: Column, images: Column, prompts: Column, questions: Column) -> Ints:
+    """Among the items of its image, each record's is the one whose question its prompt holds."""
+    items: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    pairs = zip(images.tolist(), questions.map(comparable).tolist(), strict=True)
+    for row, (image, question) in enumerate(pairs):
+        items[image][question].append(row)
+    rows, seen = np.full(len(prompts), -1), defaultdict[int, int](int)
+    for record, (image, prompt) in enumerate(
+        zip(own_images.tolist(), prompts.tolist(), strict=True)
+    ):
+        asked, lines = items.get(image, {}), lines_of(prompt)
+        found = next((line for line in lines if line in asked), None)
+        if found is None and image:
+            found = max((text for text in asked if text in lines[0]), key=len, default=None)
+        if found is None:
+            continue
+        twins = asked[found]
+        if len(twins) > 1 and not image:
+            return np.full(len(prompts), -1)  # the question alone does not say which
+        # A question that is asked twice of one image is answered in the same order.
+        rows[record] = twins[seen[twins[0]] % len(twins)]
+        seen[twins[0]] += 1
+    return rows

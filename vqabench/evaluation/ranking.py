@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from vqabench.errors import counted
-from vqabench.evaluation.result import Measure, Result, mean_and_spread
+from vqabench.evaluation.measures import Measure
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.result_tables import mean_and_spread
 from vqabench.evaluation.verdicts import (
     SENTENCES_LABEL,
     SENTENCES_NOTE,

@@ -1,145 +1,91 @@
-"""One method's scores on one benchmark."""
+"""One method's scores on one benchmark, with what was read, in every format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from vqabench.answers.extractors import NONE, SENTENCE
 from vqabench.core.annotations import digest_of
-from vqabench.errors import MatchError, counted
-from vqabench.evaluation.join import Outputs
-from vqabench.evaluation.protection import protect_inputs
-from vqabench.io.columns import Column, Floats, Ints
+from vqabench.core.metric import Aside
+from vqabench.errors import counted
+from vqabench.evaluation import replies
+from vqabench.evaluation.lining_up import Reading
+from vqabench.evaluation.measures import METRICS, OVERALL, Measure, Measured, means_over
+from vqabench.evaluation.protection import ITEM_TABLE_MARK, protect_inputs
+from vqabench.evaluation.result_tables import category_table, measure_table, selective_table
+from vqabench.io.columns import Ints
 from vqabench.io.storage import PathLike
-from vqabench.report.document import Cell, Document, Renderable, Table, interval, number
-from vqabench.stats.inference import Estimate, Resampling
-from vqabench.stats.scores import ItemScores
+from vqabench.report.document import Document
+from vqabench.report.renderable import Renderable
+from vqabench.stats.selective import SelectivePrediction
 from vqabench.version import VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from vqabench.core.benchmark import Benchmark
-
-NO_VALUE = "(none)"
-
-
-@dataclass(frozen=True)
-class Metric:
-    label: str
-    factor: float = 100.0
-    lower_is_better: bool = False
-
-
-@dataclass(frozen=True)
-class Settings:
-    protocol: str | None
-    metric: str
-    missing: str
-    by: str | None
-    resampling: Resampling
-
-
-@dataclass(frozen=True)
-class Measure:
-    """One figure of a result. `section` is its place in the JSON."""
-
-    section: str
-    key: str
-    label: str
-    estimate: Estimate | None  # None where the benchmark can't give this metric
-    lower_is_better: bool = False
-
-    @property
-    def value_key(self) -> str:
-        return "value" if self.section == "metrics" else "accuracy"
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result(Renderable):
-    name: str
-    benchmark: "Benchmark"
-    settings: Settings
-    rows: Ints  # of the benchmark, rising
-    outputs: list[Outputs]  # one per training seed
-    notes: list[str]
+class Result(Measured, Renderable):
+    reading: Reading
+    notes: Sequence[str] = field(default_factory=list)
     files: Sequence[Path] = ()  # that the predictions were read from
+    duplicate_seeds: int = 0  # that were dropped as copies of another
+
+    def on_rows(self, rows: Ints) -> Self:
+        """The same result on fewer items."""
+        if len(rows) == len(self.rows):
+            return self
+        items = np.searchsorted(self.rows, rows)
+        return replace(self, rows=rows, outputs=[seed.take(items) for seed in self.outputs])
+
+    def with_extractor(self, extractor: str) -> Self:
+        task = self.benchmark.task
+        if (extractor := task.choose_extractor(extractor)) == self.settings.extract:
+            return self
+        outputs = [task.extract(seed, self.rows, extractor) for seed in self.outputs]
+        return replace(self, settings=replace(self.settings, extract=extractor), outputs=outputs)
 
     @cached_property
-    def values(self) -> dict[str, Floats]:
-        """Each metric's value for every seed and item."""
-        seeds = [self.benchmark.item_values(o, self.rows, self.settings) for o in self.outputs]
-        return {key: np.array([seed[key] for seed in seeds]) for key in seeds[0]}
-
-    def estimate_of(
-        self, values: Floats, items: Ints | None = None, factor: float = 100
-    ) -> Estimate:
-        """The mean of a value for each seed and scored item, or for `items` among those."""
-        rows = self.rows if items is None else self.rows[items]
-        values = values if items is None else values[:, items]
-        scores = ItemScores(values, self.benchmark.images[rows], factor)
-        return Estimate(scores, self.settings.resampling)
-
-    def _measure(self, key: str, place: tuple[str, str, str], items: Ints | None = None) -> Measure:
-        metric, values = self.benchmark.metrics[key], self.values[key]
-        absent = np.isnan(values[0] if items is None else values[0, items])
-        if absent.any():
-            items = np.flatnonzero(~absent) if items is None else items[~absent]
-        estimate = None if absent.all() else self.estimate_of(values, items, metric.factor)
-        return Measure(*place, estimate, metric.lower_is_better)
-
-    def _slice_measures(self, section: str, column: Column) -> list[Measure]:
-        groups = column.take(self.rows).groups()
-        largest_first = sorted(groups, key=lambda label: (-len(groups[label]), label))
-        names = [label or NO_VALUE for label in largest_first]
-        return [
-            self._measure(self.settings.metric, (section, name, name), groups[label])
-            for label, name in zip(largest_first, names, strict=True)
-        ]
+    def as_written(self) -> Self | None:
+        """The result without extraction, if that changes an open-ended score."""
+        is_changed = any(seed.as_written for seed in self.outputs)
+        if not (is_changed and self.benchmark.task.scores_replies_as_written):
+            return None
+        written = self.with_extractor(NONE)
+        return None if written.overall.value == self.overall.value else written
 
     @cached_property
-    def measures(self) -> list[Measure]:
-        """The columns of a leaderboard."""
-        metrics = self.benchmark.metrics.items()
-        return [self._measure(key, ("metrics", key, metric.label)) for key, metric in metrics]
+    def as_sentences(self) -> Self | None:
+        """The result with the short answer taken from each sentence, if many replies are such."""
+        applies = self.benchmark.task.scores_replies_as_written and self.metric.wants_short_answers
+        if not applies or self.settings.extract == SENTENCE or not replies.are_wordy(self):
+            return None
+        return self.with_extractor(SENTENCE)
 
     @cached_property
-    def headline(self) -> Measure:
-        return next(measure for measure in self.measures if measure.key == self.settings.metric)
+    def unread(self) -> replies.Unread:
+        return replies.unread_of(self)
 
     @cached_property
-    def slice_measures(self) -> list[Measure]:
-        by = self.settings.by
-        return self._slice_measures("by", self.benchmark.slices(by)) if by else []
+    def selective(self) -> SelectivePrediction | None:
+        """For a run with a confidence for each answer."""
+        confidences = [seed.confidence for seed in self.outputs]
+        if any(each is None for each in confidences) or self.metric.bounds != (0, 100):
+            return None
+        # A question without an answer is the first to be declined.
+        given = np.array(confidences)
+        answered = np.array([seed.answered for seed in self.outputs])
+        given = np.where(answered, given, min(0.0, given.min()))
+        scores = self.estimate_of(np.nan_to_num(self.scores)).scores
+        return SelectivePrediction(scores, given, self.settings.resampling)
 
-    def _section(self, section: str) -> dict[str, Estimate]:
-        measures = self.slice_measures if section == "by" else self.measures
-        return {m.key: m.estimate for m in measures if m.section == section and m.estimate}
-
-    @property
-    def overall(self) -> Estimate:
-        if self.headline.estimate is None:
-            raise MatchError(f"None of the scored items has a value for {self.headline.label}.")
-        return self.headline.estimate
-
-    @property
-    def answer_types(self) -> dict[str, Estimate]:
-        return self._section("answer_types")
-
-    @property
-    def metrics(self) -> dict[str, Estimate]:
-        return self._section("metrics")
-
-    @property
-    def by(self) -> dict[str, Estimate]:
-        return self._section("by")
-
-    @property
-    def seeds(self) -> int:
-        return len(self.outputs)
+    @cached_property
+    def _aside(self) -> Aside:
+        return self.metric.aside(self.items)
 
     @property
     def signature(self) -> str:
@@ -152,6 +98,7 @@ class Result(Renderable):
             "data": "synthetic" if benchmark.origin.synthetic else None,
             "protocol": settings.protocol,
             "metric": settings.metric,
+            "extract": settings.extract,
             "ids": None if whole else digest_of(np.sort(benchmark.ids[self.rows])),
             "missing": settings.missing,
             "resample": "images" if has_images else f"{benchmark.item_noun}s",
@@ -160,105 +107,188 @@ class Result(Renderable):
         }
         return "|".join(f"{key}:{value}" for key, value in parts.items() if value is not None)
 
-    def on_rows(self, rows: Ints) -> Self:
-        """The same result on fewer items."""
-        if len(rows) == len(self.rows):
-            return self
-        items = np.searchsorted(self.rows, rows)
-        return replace(self, rows=rows, outputs=[seed.take(items) for seed in self.outputs])
-
-    def all_notes(self) -> list[str]:
-        return self.notes
-
     def scope(self) -> str:
         """The benchmark and the denominator."""
         total = counted(len(self.benchmark), self.benchmark.item_noun)
         part = f"{len(self.rows):,} of " if len(self.rows) < len(self.benchmark) else ""
         return f"{self.benchmark.title}, {part}{total}"
 
+    def what_was_read(self) -> str:
+        reading, declaration = self.reading, self.benchmark.declaration
+        own = ", references in the run" if self.benchmark.origin.run_records is not None else ""
+        rules = f"{declaration.title}, " if declaration.title else ""
+        return (
+            f"Read: layout {reading.layout}, predictions in {reading.prediction_column}{own}, "
+            f"joined on {reading.joined_on}, extractor {self.settings.extract}. "
+            f"Rules: {rules}{self.benchmark.task.name}, {self.metric.name}."
+        )
+
+    def all_notes(self) -> list[str]:
+        """What happened while the run was read."""
+        blanks = replies.count_blanks(self)
+        note = f"{self.name} has {counted(blanks, 'blank answer')}."
+        return [*self.notes, note] if blanks else list(self.notes)
+
     def caveats(self) -> list[str]:
         """What holds for every run on this benchmark."""
-        caveats = list(self.benchmark.annotations.notes)
-        if "image_id" not in self.benchmark.annotations.columns:
-            caveats.append(f"There are no image ids, so {self.benchmark.item_noun}s are resampled.")
-        lacking = [measure.label for measure in self.measures if measure.estimate is None]
-        return caveats + [
-            f"{label} is unavailable without --dense annotations." for label in lacking
-        ]
+        benchmark, sizes = self.benchmark, self.benchmark.declaration.sizes
+        caveats = [*benchmark.annotations.notes, *benchmark.task.caveats()]
+        if sizes and len(benchmark) not in sizes and benchmark.origin.run_records is not None:
+            whole = " or ".join(f"{size:,}" for size in sizes)
+            caveats.append(f"This is no whole split of {benchmark.name}, which has {whole}.")
+        if benchmark.weights is not None and benchmark.weights.max() > 1:
+            caveats.append(f"A {benchmark.item_noun} counts once in each of its categories.")
+        if "image_id" not in benchmark.annotations.columns:
+            caveats.append(f"There are no image ids, so {benchmark.item_noun}s are resampled.")
+        if self.duplicate_seeds:
+            copies = counted(self.duplicate_seeds, "file")
+            caveats.append(f"{self.name} has {copies} identical to another; those are one seed.")
+        reasons = (metric.unavailable(benchmark) for metric in self.shown_metrics)
+        return caveats + list(filter(None, reasons))
 
     def remarks(self) -> list[str]:
-        seeds = f"Mean of {self.seeds} seeds; the intervals include the spread between them."
-        return self.caveats() + ([seeds] if self.seeds > 1 else [])
+        remarks = [self.what_was_read(), *self._aside.remarks]
+        if self.humans_ceiling:
+            remarks.append(
+                f"The humans, each against the others, score {self.humans_ceiling.value:.2f}."
+            )
+        if self.as_written:
+            remarks.append(
+                "The answers were taken from inside the replies. As written (--extract none) "
+                f"they score {self.as_written.overall.value:.2f}."
+            )
+        if self.as_sentences:
+            remarks.append(
+                "Many replies are sentences, which this figure takes as written. Their short "
+                f"answers (--extract sentence) score {self.as_sentences.overall.value:.2f}."
+            )
+        if self.unread.count:
+            remarks.append(self.unread.sentence())
+        if self.seeds > 1:
+            remarks.append(f"Mean of {self.seeds} seeds; the intervals include their spread.")
+        return remarks + self.caveats()
+
+    def over_types(self) -> dict[str, float] | None:
+        """The means over the rows of `by`, or else over the last breakdown."""
+        sections = [breakdown.section for breakdown in self.benchmark.breakdowns]
+        estimates = self.by or (self.section(sections[-1]) if sections else {})
+        return means_over(list(estimates.values())) if estimates else None
 
     def figures(self) -> dict[str, Any]:
         """The estimates, as the JSON nests them."""
-        overall = self.overall.to_dict(self.headline.value_key)
-        figures: dict[str, Any] = {"overall": overall}
-        for m in (*self.measures, *self.slice_measures):
-            if m.section != "overall":
-                estimate = m.estimate and m.estimate.to_dict(m.value_key)
-                figures.setdefault(m.section, {})[m.key] = estimate
+        figures: dict[str, Any] = {
+            "headline": {"metric": self.metric.name, **self.overall.to_dict("value")},
+            OVERALL: self.overall.to_dict(self.headline.value_key),
+            "answer_types": {},
+        }
+        for measure in (*self.measures, *self.slice_measures):
+            if measure.section != OVERALL:
+                estimate = measure.estimate and measure.estimate.to_dict(measure.value_key)
+                figures.setdefault(measure.section, {})[measure.key] = estimate
         return figures
 
     def to_dict(self) -> dict[str, Any]:
-        head = {"signature": self.signature, "name": self.name, "benchmark": self.benchmark.name}
-        return head | self.figures() | {"notes": self.all_notes() + self.remarks()}
+        content = {"signature": self.signature, "name": self.name, "benchmark": self.benchmark.name}
+        figures = self.figures() | self._aside.details | self.benchmark.task.details()
+        for category, values in self.metrics_by_category().items():
+            figures["categories"][category][METRICS] = values
+        figures["reading"] = asdict(self.reading) | {
+            "extractor": self.settings.extract,
+            "rules": self.benchmark.declaration.name or None,
+            "task": self.benchmark.task.name,
+            **self.unread.to_dict(),
+        }
+        figures["over_types"] = self.over_types()
+        if self.humans_ceiling:
+            figures["humans"] = {"accuracy": self.humans_ceiling.value, "n": len(self.rows)}
+        for key, other in (("as_written", self.as_written), ("as_sentences", self.as_sentences)):
+            if other:
+                figures[key] = other.overall.to_dict(self.headline.value_key)
+        if self.selective:
+            figures["selective"] = {k: v.to_dict() for k, v in self.selective.figures.items()}
+        return content | figures | {"notes": self.all_notes() + self.remarks()}
+
+    def metrics_by_category(self) -> dict[str, dict[str, float]]:
+        """Every shown metric in each category, for a benchmark that reports them so."""
+        breakdowns = [each for each in self.benchmark.breakdowns if each.section == "categories"]
+        if not (self.metric.shown_per_category and breakdowns):
+            return {}
+        return {
+            category: {
+                metric.name: estimate.value
+                for metric in self.shown_metrics
+                if (estimate := self.estimate(metric, items))
+            }
+            for category, items in self.items_in(breakdowns[0].groups).items()
+            if category
+        }
 
     def summary_rows(self) -> list[dict[str, Any]]:
-        rows, signature = [], self.signature
-        for m in (*self.measures, *self.slice_measures):
-            low, high = (m.estimate and m.estimate.ci) or (None, None)
-            value, count = (m.estimate.value, m.estimate.n) if m.estimate else (None, 0)
-            figures = {self.headline.value_key: value, "ci_low": low, "ci_high": high, "n": count}
-            rows.append({"group": m.section, "name": m.key, **figures, "signature": signature})
-        return rows
+        def row(measure: Measure) -> dict[str, Any]:
+            estimate = measure.estimate
+            low, high = (estimate and estimate.ci) or (None, None)
+            return {
+                "group": measure.section,
+                "name": measure.key,
+                self.headline.value_key: estimate and estimate.value,
+                "ci_low": low,
+                "ci_high": high,
+                "n": estimate.n if estimate else 0,
+                "signature": self.signature,
+            }
 
-    def _table(self, first_title: str, measures: Sequence[Measure]) -> Table:
-        rows: list[list[str | Cell]] = []
-        for m in measures:
-            if m.estimate is None:
-                rows.append([m.label, "unavailable", "", "0"])
-                continue
-            value = Cell(mean_and_spread(m.estimate), bold=m is self.headline)
-            rows.append([m.label, value, interval(m.estimate.ci), f"{m.estimate.n:,}"])
-        value_title = self.headline.value_key.capitalize()
-        noun = self.benchmark.item_noun.capitalize()
-        return Table([first_title, value_title, "95% interval", f"{noun}s"], rows)
+        return list(map(row, (*self.measures, *self.slice_measures)))
 
     def document(self) -> Document:
-        tables = [self._table("", self.measures)]
+        tables = [measure_table(self, "", self.measures)]
+        if by_category := self.metrics_by_category():
+            tables.append(category_table(self, by_category))
         if self.settings.by:
-            tables.append(self._table(self.settings.by, self.slice_measures))
+            tables.append(measure_table(self, self.settings.by, self.slice_measures))
+            if means := self.over_types():
+                caption = (
+                    f"Over these {means['types']:,} rows, the mean is {means['mean']:.2f} and the "
+                    f"harmonic mean {means['harmonic_mean']:.2f}."
+                )
+                tables[-1] = replace(tables[-1], caption=caption)
+        if self.selective:
+            tables.append(selective_table(self.selective))
         return Document(f"{self.name} on {self.scope()}", tables, self.remarks(), self.signature)
 
     def item_columns(self) -> dict[str, list[Any]]:
         """One row per item. With several seeds, the scores are their means."""
-        id_title = "question_id" if self.benchmark.item_noun == "question" else "id"
-        columns = {id_title: self.benchmark.ids[self.rows].tolist()}
-        for title, column in self.benchmark.annotations.columns.items():
-            columns[title] = column.take(self.rows).tolist()
-        return columns | self._score_columns()
+        benchmark, rows = self.benchmark, self.rows
+        columns = {benchmark.task.id_title: benchmark.ids[rows].tolist()}
+        columns |= {key: c.take(rows).tolist() for key, c in benchmark.annotations.columns.items()}
+        columns |= benchmark.task.item_columns(self.outputs, rows)
+        by_seed = [self._item_values(seed) for seed in range(self.seeds)]
+        for title in by_seed[0]:
+            means = np.mean([values[title] for values in by_seed], axis=0)
+            columns[title] = np.where(np.isnan(means), np.array(None), means).tolist()
+        return columns | {ITEM_TABLE_MARK: [self.metric.name] * len(rows)}
 
-    def _score_columns(self) -> dict[str, list[Any]]:
-        means = {key: values.mean(axis=0) for key, values in self.values.items()}
-        return {key: np.where(np.isnan(v), np.array(None), v).tolist() for key, v in means.items()}
+    def _item_values(self, seed: int) -> dict[str, Any]:
+        items, metric = self.items[seed], self.metric
+        has_own_column = metric.shown_with and items.once(metric.statistics).ndim == 1
+        values = {} if has_own_column else {"accuracy": self.scores[seed]}
+        for each in self._available:
+            statistics = items.once(each.statistics)
+            is_own = each is metric and np.array_equal(statistics, self.scores[seed])
+            if statistics.ndim == 1 and (has_own_column or not is_own):
+                values[each.name] = statistics
+        return values | metric.item_columns(items)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
         return pd.DataFrame(self.item_columns())
 
-    def save_items(self, path: PathLike) -> None:
+    def save_items(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the per-item scores as CSV, TSV, JSON, JSON Lines or Parquet."""
         from vqabench.report.formats import write_table
 
-        protect_inputs([path], [self])
+        protect_inputs([path], [self], overwrite=overwrite)
         write_table(Path(path), self.item_columns())
 
     def __repr__(self) -> str:
         return f"<Result {self.name} on {self.scope()}: {self.overall.value:.2f}>"
-
-
-def mean_and_spread(estimate: Estimate) -> str:
-    spread = estimate.scores.spread
-    return number(estimate.value) + ("" if spread is None else f" ± {number(spread)}")

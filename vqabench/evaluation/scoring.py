@@ -1,240 +1,288 @@
-"""Score RUN arguments, finding their benchmark if none is named."""
+"""Score RUN arguments: read them, find their benchmark, line them up, and apply its rules."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import reduce
-from itertools import chain, count
+import os.path
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from vqabench.catalog import loading, registry
-from vqabench.catalog.run_files import RunFiles, find_run
-from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.catalog.loading import given_options
+from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Run
 from vqabench.errors import (
     MatchError,
     MissingPredictions,
+    NoAnswers,
+    OtherBenchmark,
     UsageError,
-    VqabenchError,
-    counted,
+    a_few,
     listed,
+    require_choice,
 )
+from vqabench.evaluation import settings as rules
+from vqabench.evaluation.coverage import ERROR, MISSING_POLICIES, rows_to_score
+from vqabench.evaluation.finding import Finder
+from vqabench.evaluation.grouping import group_by_benchmark
+from vqabench.evaluation.lining_up import LinedUp, line_up
+from vqabench.evaluation.pooling import distinct, distinct_seeds, on_shared_items
 from vqabench.evaluation.result import Result
-from vqabench.io.columns import locate
-from vqabench.io.reading import as_records, paused_collector, read_records
+from vqabench.evaluation.run_files import Method, read_method, refuse_mixed_methods
+from vqabench.evaluation.shards import seeds_of
+from vqabench.evaluation.subsets import Subset
+from vqabench.io.columns import Column
+from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike
-from vqabench.layouts import recognition as layouts
+from vqabench.metrics import MetricChoice
 from vqabench.progress import progress
-from vqabench.shapes import catalogue
-from vqabench.tasks.vqa import VqaBenchmark, VqaResult, require_vqa_result
+from vqabench.stats.inference import SCORE_RESAMPLES, Resampling
 
 
-def score(run: Any, benchmark: PathLike | Benchmark | None = None, **options: Any) -> Result:
-    """Score one run. The options are those of `Benchmark.score` and `load_benchmark`."""
+@dataclass(frozen=True)
+class ScoreOptions:
+    """The keywords of `score`, which match the command line's options."""
+
+    questions: PathLike | None = None
+    as_: PathLike | None = None
+    layout: str | None = None
+    column: str | None = None
+    metric: MetricChoice | None = None
+    protocol: str | None = None
+    extract: str | None = None
+    subset: Subset | None = None
+    missing: str | None = None
+    by: str | None = None
+    resamples: int = SCORE_RESAMPLES
+    seed: int = 0
+    name: str | None = None
+    benchmark_option: str = "-b"  # as errors should call it
+    task_options: dict[str, Any] = field(default_factory=dict)  # any other keyword
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "ScoreOptions":
+        names = {each.name for each in fields(cls)}
+        own = {key: value for key, value in keywords.items() if key in names}
+        others = {key: value for key, value in keywords.items() if key not in names}
+        require_choice("missing policy", own.get("missing") or ERROR, MISSING_POLICIES)
+        return cls(**own, task_options=given_options(others))
+
+    def finder(self) -> Finder:
+        return Finder(self.questions, self.as_, self.task_options, self.benchmark_option)
+
+
+def score(run: Any, benchmark: Any = None, **options: Any) -> Result:
+    """Score a file, a folder, a dict from id to answer, a list of records or a DataFrame.
+
+    See `ScoreOptions` for the keywords.
+    """
     return score_runs([run], benchmark, **options)[0]
 
 
-def score_runs(
-    runs: Sequence[Any],
-    benchmark: PathLike | Benchmark | None = None,
-    *,
-    questions: PathLike | None = None,
-    dense: PathLike | None = None,
-    **options: Any,
-) -> list[Result]:
+def score_runs(runs: Sequence[Any], benchmark: Any = None, **keywords: Any) -> list[Result]:
     """Score several runs on one benchmark, all on the same items."""
-    found = [find_run(run) if isinstance(run, str | Path) else None for run in runs]
-    names = _distinct_names(found, options.pop("name", None))
-    if benchmark is None and (recorded := _recorded_benchmark(filter(None, found))):
-        benchmark = recorded
-        if (questions or dense) and recorded.origin.record:
-            benchmark = recorded.origin.record.location
-    if benchmark is None:
-        runs = [_read(run, files, options) for run, files in zip(runs, found, strict=True)]
-        seeds = [seed for run in runs for seed in run]
-        benchmark = _embedded_benchmark(seeds) or _registered_benchmark(seeds, options)
-    box_format = options.get("box_format")
-    loaded = loading.load_benchmark(benchmark, questions, dense=dense, box_format=box_format)
+    options = ScoreOptions.of(keywords)
+    finder = options.finder()
+    if all(isinstance(run, Column) for run in runs):  # answers in the benchmark's own order
+        loaded = rules.under_chosen_task(finder.load(benchmark), options.metric, [])
+        method = Method(options.name or "run", [])
+        return [_result(method, [LinedUp.of_answers(run)], loaded, options) for run in runs]
+    if benchmark is not None:
+        loaded = finder.load(benchmark)
+        return _score_on(_read(runs, options, loaded), loaded, options, finder)
+    methods = _read(runs, options)
+    for method in methods:
+        if method.is_folder and len(groups := group_by_benchmark(method.runs, finder)) > 1:
+            raise MatchError(
+                f"{method.path} holds runs on {len(groups)} benchmarks "
+                f"({a_few(Path(group[0].source).name for group in groups)}). Name one file, or "
+                f"for a table of them all: vqabench leaderboard {method.path}"
+            )
+    return _score_on(methods, None, options, finder)
 
-    results, coverage, gaps = [], [], []
-    with progress("Scoring", len(runs), shown=len(runs) > 2) as advance:
-        for run, name in zip(runs, names, strict=True):
+
+def score_by_benchmark(
+    runs: Sequence[Any], benchmark: Any = None, **keywords: Any
+) -> dict[str, dict[str, Result]]:
+    """From each run's name to its result on each benchmark that its folder holds."""
+    if benchmark is not None:
+        return _in_one_column(score_runs(runs, benchmark, **keywords))
+    options = ScoreOptions.of(keywords)
+    finder, methods = options.finder(), _read(runs, options)
+    groups = []
+    if any(method.is_folder for method in methods):
+        groups = group_by_benchmark([run for method in methods for run in method.runs], finder)
+    if all(sum(not set(group).isdisjoint(m.runs) for group in groups) < 2 for m in methods):
+        return _in_one_column(_score_on(methods, None, options, finder))
+    if options.as_ or options.metric or options.subset is not None or options.by:
+        raise UsageError("--as, --metric, --subset and --by are for one benchmark, not several.")
+
+    columns, notes = [], [note for method in methods for note in method.notes]
+    with progress("Scoring", len(groups)) as advance:
+        for group in groups:
+            present = [
+                replace(method, runs=own, notes=[])
+                for method in methods
+                if (own := [run for run in method.runs if run in group])
+            ]
             try:
-                results.append(loaded.score(run, name=name, **options))
-                coverage.append(f"{name} has {len(results[-1].rows):,}")
-            except MissingPredictions as gap:
-                gaps.append(gap)
-                coverage.append(f"{name} has {gap.answered:,}")
+                columns.append(_score_on(present, None, options, finder))
+            except NoAnswers as reason:
+                notes.append(f"Passed over {Path(group[0].source).name}. {reason}")
             advance(1)
-    if gaps and len(runs) == 1:
-        raise gaps[0]
-    if gaps:
-        raise MatchError(
-            f"The runs don't all cover the benchmark: {', '.join(coverage)}. {gaps[0]}"
-        )
-    return on_shared_items(results, options.get("missing"))
+    if not columns:
+        raise MatchError(f"No file can be scored. {notes[-1]}")
+    columns[0][0] = replace(columns[0][0], notes=[*notes, *columns[0][0].notes])
+    table: dict[str, dict[str, Result]] = {method.name: {} for method in methods}
+    for title, results in zip(_column_titles(columns), columns, strict=True):
+        for result in results:
+            table[result.name][title] = result
+    return table
 
 
-def vqa_results(
-    runs: Any, benchmark: PathLike | Benchmark | None, job: str, **options: Any
-) -> list[VqaResult]:
-    """Results on the same VQA questions, from results or from anything that `score` takes."""
+def results_of(runs: Any, benchmark: Any, **options: Any) -> list[Result]:
+    """Results on the same items, from results or from anything that `score` takes."""
     runs = listed(runs)
     if not all(isinstance(run, Result) for run in runs):
         runs = score_runs(runs, benchmark, **options)
     elif late := sorted(options.keys() - {"missing"}):
         raise UsageError(f"These runs are scored already. Give {late[0]} when you score them.")
-    return [require_vqa_result(run, job) for run in on_shared_items(runs, options.get("missing"))]
+    return on_shared_items(runs, options.get("missing"))
 
 
-def on_shared_items(results: Sequence[Result], missing: str | None = None) -> list[Result]:
-    """The results under one signature, or an error that says why they have none."""
-    first = results[0]
-    for other in results[1:]:
-        for what, values in (
-            ("benchmarks", [r.benchmark.annotations.digest for r in (first, other)]),
-            ("protocols", [r.settings.protocol for r in (first, other)]),
-            ("metrics", [r.settings.metric for r in (first, other)]),
-        ):
-            if values[0] != values[1]:
-                raise MatchError(
-                    f"{first.name} and {other.name} were scored with different {what} "
-                    f"({values[0]} and {values[1]}). Score both the same way."
-                )
-    results = [_in_order_of(first.benchmark, result) for result in results]
-    if all(np.array_equal(first.rows, other.rows) for other in results[1:]):
-        return list(results)
-    noun = first.benchmark.item_noun
-    rows = reduce(np.intersect1d, (result.rows for result in results))
-    counts = ", ".join(f"{result.name} has {len(result.rows):,}" for result in results)
-    if not len(rows):
-        raise MatchError(f"The runs share no {noun}: {counts}.")
-    if missing != "skip":
-        raise MatchError(
-            f"The runs cover different {noun}s: {counts}, and they share {len(rows):,}. "
-            "Use --missing skip to score them on those."
-        )
-    note = f"Scored on the {counted(len(rows), noun)} that all runs share ({counts})."
-    shared = [result.on_rows(rows) for result in results]
-    return [replace(shared[0], notes=[*first.notes, note]), *shared[1:]]
+def _in_one_column(results: list[Result]) -> dict[str, dict[str, Result]]:
+    return {result.name: {result.benchmark.title: result} for result in results}
 
 
-def pooled(seeds: Result | Sequence[Result], missing: str | None = None) -> Result:
-    """Several results of one method as a single result over seeds."""
-    if isinstance(seeds, Result):
-        return seeds
-    if not (isinstance(seeds, Sequence) and seeds and all(isinstance(s, Result) for s in seeds)):
-        raise UsageError("Expected a result of `Benchmark.score`, or a list of them, one per seed.")
-    shared = on_shared_items(seeds, missing)
-    outputs = [outputs for seed in shared for outputs in seed.outputs]
-    return replace(shared[0], outputs=outputs, files=[f for seed in shared for f in seed.files])
+def _column_titles(columns: list[list[Result]]) -> list[str]:
+    """Two splits of one benchmark are told apart by their files' names."""
+    titles = [results[0].benchmark.title for results in columns]
+    for place, results in enumerate(columns):
+        first = results[0]
+        is_shared = sum(other[0].benchmark.title == first.benchmark.title for other in columns) > 1
+        is_nameless = is_shared or not first.benchmark.declaration.title
+        if is_nameless and first.files and first.benchmark.origin.run_records is not None:
+            titles[place] = first.files[0].stem.removeprefix(f"{first.name}_")
+    return distinct(titles)
 
 
-def _in_order_of(benchmark: Benchmark, result: Result) -> Result:
-    """Two loads of one benchmark may list its items in different orders."""
-    if result.benchmark is benchmark:
-        return result
-    rows = locate(result.benchmark.ids[result.rows], benchmark.ids)
-    order = np.argsort(rows)
-    outputs = [seed.take(order) for seed in result.outputs]
-    return replace(result, benchmark=benchmark, rows=rows[order], outputs=outputs)
-
-
-def _distinct_names(found: list[RunFiles | None], given: str | None) -> list[str]:
-    plain = [given or (files.name if files else "run") for files in found]
-    names = []
-    for name, files in zip(plain, found, strict=True):
-        if plain.count(name) > 1 and files:
-            folder = next(p.name for p in files.seeds[0].resolve().parents if p.name != name)
-            name = f"{folder}/{name}"
-        names.append(name)
-    return distinct(names)
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """A repeated name gains a number."""
-    taken: dict[str, None] = {}
-    for name in names:
-        options = chain([name], (f"{name} ({number})" for number in count(2)))
-        taken[next(option for option in options if option not in taken)] = None
-    return list(taken)
-
-
-def _read(run: Any, files: RunFiles | None, options: dict[str, Any]) -> list[Run]:
-    with paused_collector():
-        tables = map(read_records, files.seeds) if files else [as_records("predictions", run)]
-        column, box_format = options.get("column"), options.get("box_format")
-        return [layouts.read_run(table, column, box_format, True) for table in tables]
-
-
-def _recorded_benchmark(runs: Iterable[RunFiles]) -> Benchmark | None:
-    records = {r.digest: (r, run.name) for run in runs for r in run.recorded_benchmarks()}
-    if len(records) > 1:
-        uses = ", ".join(f"{name} on {record.location}" for record, name in records.values())
-        raise MatchError(f"The runs were scored on different benchmarks: {uses}.")
-    return loading.load_recorded(*next(iter(records.values()))) if records else None
-
-
-def _embedded_benchmark(runs: list[Run]) -> Benchmark | None:
-    benchmarks = []
-    for run in runs:
-        if run.references:
-            annotations = loading.prepare(run.source, run.references)
-            origin = Origin(f"the references in {Path(run.source).name}")
-            benchmarks.append(loading.BENCHMARK_CLASSES[run.task](annotations, origin))
-    fullest = max(benchmarks, key=lambda b: (len(b), b.annotations.digest), default=None)
-    for other in benchmarks:
-        if fullest and other.annotations.digest != fullest.annotations.digest:
-            _refuse_other_references(fullest, other)
-    return fullest
-
-
-def _refuse_other_references(one: Benchmark, other: Benchmark) -> None:
-    def truth(benchmark: Benchmark, row: int) -> object:
-        if isinstance(benchmark, VqaBenchmark):
-            return sorted(benchmark.humans.of_question(row))
-        return benchmark.annotations.arrays["truth"][row].round(3).tolist()
-
-    for other_row, row in enumerate(locate(other.ids, one.ids).tolist()):
-        if row >= 0 and truth(one, row) != truth(other, other_row):
-            raise MatchError(
-                f"At id {one.ids[row]}, {one.name} differ from {other.name}. "
-                "Name the benchmark that both runs are for with -b."
-            )
-
-
-def _registered_benchmark(runs: list[Run], options: dict[str, Any]) -> str:
-    run = runs[0]
-    covered, touched = [], {}
-    for name in [*catalogue.names_for(run), *registry.registered_names()]:
-        with suppress(VqabenchError):
-            if name in catalogue.BUILT_IN or registry.manifest_of(name).task == run.task:
-                benchmark = loading.load_benchmark(name)
-                answered = [benchmark.match(seed).answered for seed in runs]
-                touched[name] = f"{name} ({int(answered[0].sum()):,} of {len(benchmark):,} ids)"
-                if any(mask[benchmark.wanted_items(mask)].all() for mask in answered):
-                    covered.append(name)
-    partial_is_fine = (
-        options.get("missing", "error") != "error" or options.get("subset") is not None
+def _read(
+    runs: Sequence[Any], options: ScoreOptions, benchmark: Benchmark | None = None
+) -> list[Method]:
+    methods = []
+    with progress("Reading", len(runs), shown=len(runs) > 2) as advance:
+        for run in runs:
+            method = read_method(run, options.layout, options.column)
+            methods.append(_without_annotations(method, benchmark, options))
+            advance(1)
+    plain = [options.name or method.name for method in methods]
+    names = distinct(
+        f"{_folder_above(method)}/{name}" if plain.count(name) > 1 and method.path else name
+        for name, method in zip(plain, methods, strict=True)
     )
-    fitting = covered or (list(touched) if partial_is_fine else [])
-    if len(fitting) == 1:
-        return fitting[0]
-    if fitting:
+    return [replace(method, name=name) for method, name in zip(methods, names, strict=True)]
+
+
+def _folder_above(method: Method) -> str:
+    assert method.path
+    return next((p.name for p in method.path.resolve().parents if p.name != method.name), "")
+
+
+def _without_annotations(
+    method: Method, benchmark: Benchmark | None, options: ScoreOptions
+) -> Method:
+    if benchmark is None or options.column or benchmark.origin.run_records is not None:
+        return method
+    own = set(map(os.path.realpath, benchmark.origin.files))
+    runs = [run for run in method.runs if os.path.realpath(run.source) not in own or run.references]
+    if not runs:
         raise MatchError(
-            f"{run.source} fits several benchmarks: {', '.join(fitting)}. "
-            f"Choose one, as in: -b {fitting[0]}"
+            f"{method.path} is both the run and the benchmark. If it holds predictions beside the "
+            "human answers, leave out -b."
         )
-    if touched:
+    return replace(method, runs=runs)
+
+
+def _score_on(
+    methods: Sequence[Method], benchmark: Benchmark | None, options: ScoreOptions, finder: Finder
+) -> list[Result]:
+    runs = [run for method in methods for run in method.runs]
+    if benchmark is None:
+        may_be_partial = options.missing not in (None, ERROR) or options.subset is not None
+        benchmark = finder.benchmark_for(runs, may_be_partial)
+        trained_with = {method.missing for method in methods} - {None, ERROR}
+        options = replace(options, missing=options.missing or next(iter(trained_with), None))
+    benchmark = rules.under_chosen_task(benchmark, options.metric, runs)
+    rules.choose_metric(benchmark, options.metric)  # its refusal says more than the join's would
+
+    results, coverage, gaps = [], [], []
+    with paused_collector(), progress("Scoring", len(methods), shown=len(methods) > 2) as advance:
+        for method in methods:
+            try:
+                method, seeds = _lined_up(method, benchmark, options, finder)
+                results.append(_result(method, seeds, benchmark, options))
+                coverage.append(f"{method.name} has {len(results[-1].rows):,}")
+            except MissingPredictions as gap:
+                gaps.append(gap)
+                coverage.append(f"{method.name} has {gap.answered:,}")
+            advance(1)
+    if gaps and len(methods) == 1:
+        raise gaps[0]
+    if gaps:
         raise MatchError(
-            f"{run.source} covers no benchmark whole, only part of {', '.join(touched.values())}. "
-            f"To score that part, add: -b {next(iter(touched))} --missing skip"
+            f"The runs don't all cover the benchmark: {', '.join(coverage)}. {gaps[0]}"
         )
-    raise MatchError(
-        f"No registered benchmark has the ids of {run.source}, such as {run.keys[0]}. Give the "
-        "annotations with -b FILE, or register them once with `vqabench data add NAME FILE` or "
-        "`vqabench data fetch NAME`."
+    return on_shared_items(results, options.missing)
+
+
+def _lined_up(
+    method: Method, benchmark: Benchmark, options: ScoreOptions, finder: Finder
+) -> tuple[Method, list[LinedUp]]:
+    """One entry for each seed. A folder's runs on other benchmarks are passed over."""
+    files: dict[Run, LinedUp] = {}
+    refusals = []
+    for run in method.runs:
+        try:
+            joined = finder.joins.get((run, benchmark))
+            files[run] = line_up(run, benchmark, options.task_options, joined)
+        except OtherBenchmark as refusal:
+            refusals.append(refusal)
+    if not files:
+        raise refusals[0]
+    name = str(method.path or method.name)
+    seeds = seeds_of(name, list(files.values()), benchmark)
+    if len(files) > 1:
+        refuse_mixed_methods(name, [Path(run.source) for run in files], list(files))
+    notes = [*method.notes, *(f"Passed over a file. {refusal}" for refusal in refusals)]
+    if len(seeds) < len(files):
+        notes.append(f"{name}: merged {len(files)} shards into one run.")
+    return replace(method, notes=notes), seeds
+
+
+def _result(
+    method: Method, seeds: Sequence[LinedUp], benchmark: Benchmark, options: ScoreOptions
+) -> Result:
+    metric = rules.choose_metric(benchmark, options.metric)
+    settings = rules.Settings(
+        rules.choose_protocol(benchmark, metric, options.protocol),
+        metric.name,
+        options.missing or ERROR,
+        options.by,
+        Resampling(options.resamples, options.seed),
+        rules.choose_extractor(benchmark, options.extract, options.protocol),
+    )
+    if options.by:
+        benchmark.groups(options.by)
+    rows, notes = rows_to_score(benchmark, seeds, options.subset, settings.missing)
+    scored = [s.outputs.take(rows) if len(rows) < len(benchmark) else s.outputs for s in seeds]
+    written = distinct_seeds(scored)
+    return Result(
+        method.name,
+        benchmark,
+        settings,
+        metric,
+        rows,
+        [benchmark.task.extract(outputs, rows, settings.extract) for outputs in written],
+        seeds[0].reading,
+        notes=[*method.notes, *notes],
+        files=[file for seed in seeds for file in seed.files],
+        duplicate_seeds=len(seeds) - len(written),
     )

@@ -1,22 +1,24 @@
-"""A prediction file as an EvalAI submission, checked against the questions."""
+"""A run as the file that a benchmark's server takes, checked against the questions."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from vqabench.catalog.loading import load_to_answer
-from vqabench.catalog.run_files import find_run
+from vqabench import layouts
+from vqabench.answers.extractors import NONE
+from vqabench.catalog.building import retasked
+from vqabench.catalog.loading import load_benchmark
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, UsageError, a_few, counted
-from vqabench.evaluation.protection import protect_inputs
-from vqabench.io.columns import IMAGE_SUFFIXES, json_id
-from vqabench.io.reading import as_records, paused_collector, read_records
-from vqabench.io.storage import PathLike, write_file
-from vqabench.layouts import recognition as layouts
-from vqabench.tasks import dialog as dialog_files
+from vqabench.evaluation.coverage import advice_on_gap
+from vqabench.evaluation.lining_up import LinedUp, line_up
+from vqabench.evaluation.protection import protect_inputs, write_data
+from vqabench.evaluation.run_files import Method, read_method
+from vqabench.evaluation.settings import choose_extractor
+from vqabench.evaluation.shards import seeds_of
+from vqabench.io.storage import PathLike
 
 
 @dataclass(frozen=True)
@@ -25,48 +27,64 @@ class Submission:
     padded: int
     ignored: int
     noun: str
+    layout: str
+    unread: int = 0
 
 
 def export(
     run: Any,
-    questions: PathLike | Benchmark,
+    questions: Any,
     out: PathLike,
     *,
     pad: bool = False,
+    raw: bool = False,
+    extract: str | None = None,
+    as_: PathLike | None = None,
+    layout: str | None = None,
     column: str | None = None,
+    overwrite: bool = False,
 ) -> Submission:
-    """Write one prediction for every question. With `pad`, a missing one gets a blank answer."""
-    benchmark = load_to_answer(questions)
-    task, noun, ids = benchmark.annotations.task, benchmark.item_noun, benchmark.ids
-    if task not in ("vqa", "dialog"):
-        raise UsageError(f"export is for VQA and Visual Dialog, not {layouts.TASK_NAMES[task]}.")
-    with paused_collector():
-        files = find_run(run).seeds if isinstance(run, str | Path) else []
-        if len(files) > 1:
-            raise UsageError(f"{run} holds {len(files)} seeds, and a submission takes one.")
-        protect_inputs([out], benchmarks=[benchmark], others=files)
-        read = layouts.read_run(
-            read_records(files[0]) if files else as_records("predictions", run), column
+    """Write one prediction for every question. With `pad`, a missing one gets a blank answer.
+
+    Answers are extracted and normalized as the server expects, unless `raw` keeps them as written.
+    """
+    benchmark = load_benchmark(questions, as_=as_, with_truth=False)
+    declaration = benchmark.declaration
+    name = declaration.submission or (None if declaration.metric else benchmark.task.submission)
+    if name is None:
+        subject = declaration.title or benchmark.task.title
+        raise UsageError(f"vqabench knows no server for {subject}, so it has no layout to write.")
+    server = layouts.layout_named(name)
+    if Path(out).suffix.lower() not in (server.submission_suffix, ""):
+        raise UsageError(f"{out} needs the ending {server.submission_suffix}.")
+    method = read_method(run, layout, column)
+    protect_inputs([out], benchmarks=[benchmark], others=[each.source for each in method.runs])
+
+    answered, rows = {}, np.arange(len(benchmark))
+    for task in method.runs[0].columns_by_task or [benchmark.task.name]:
+        own = retasked(benchmark, task)
+        whole = _one_run(method, own, pad)
+        extractor = NONE if raw else choose_extractor(own, extract, None)
+        answered[task] = own, own.task.extract(whole.outputs, rows, extractor)
+    write_data(out, server.submission(answered, raw), overwrite)
+    padded = int((~whole.outputs.answered).sum())
+    unread = sum(outputs.unread_count for _, outputs in answered.values())
+    return Submission(len(rows), padded, len(whole.other_ids), benchmark.item_noun, name, unread)
+
+
+def _one_run(method: Method, benchmark: Benchmark, pad: bool) -> LinedUp:
+    files = [line_up(run, benchmark, {}) for run in method.runs]
+    whole, *others = seeds_of(str(method.path), files, benchmark)
+    if others:
+        raise UsageError(f"{method.path} holds {len(files)} seeds, and a submission takes one.")
+    if len(absent := benchmark.ids[~whole.outputs.answered]) and not pad:
+        is_plain_gap = not whole.other_ids and not advice_on_gap(whole, len(absent), len(benchmark))
+        advice = "To fill those with blanks, pass --pad."
+        if not is_plain_gap:
+            advice = "Check that the run is whole, with all its shards, and for these questions."
+        raise MatchError(
+            f"{whole.source} has no prediction for {len(absent):,} of "
+            f"{counted(len(benchmark), benchmark.item_noun)} in {benchmark.name} "
+            f"({a_few(absent)}), and the server wants all. {advice}"
         )
-        outputs = benchmark.match(read)
-        if len(absent := ids[~outputs.answered]) and not pad:
-            raise MatchError(
-                f"{read.source} has no prediction for {len(absent):,} of {counted(len(ids), noun)} "
-                f"in {benchmark.name} ({a_few(absent)}), and the server wants all. "
-                "To fill those with blanks, pass --pad."
-            )
-        if task == "dialog":
-            unranked = np.arange(1, dialog_files.OPTIONS + 1)
-            records = dialog_files.submission(
-                ids, np.where(outputs.answered[:, None], outputs.values, unranked)
-            )
-        else:
-            keys = ids.tolist() if ids.dtype != object else list(map(json_id, ids.tolist()))
-            key = (
-                "image" if str(keys[0]).lower().endswith(IMAGE_SUFFIXES) else "question_id"
-            )  # VizWiz
-            records = [
-                {key: k, "answer": a} for k, a in zip(keys, outputs.text().tolist(), strict=True)
-            ]
-        write_file(out, msgspec.json.encode(records))
-    return Submission(len(ids), len(absent), outputs.ignored, noun)
+    return whole

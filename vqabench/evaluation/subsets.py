@@ -10,9 +10,9 @@ from vqabench.errors import FileError
 from vqabench.io.columns import Ids, as_ids
 from vqabench.io.json_files import decode
 from vqabench.io.reading import parse_records
-from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
 from vqabench.io.source import ZIP_MAGIC, read_content, reporting_read_errors
 from vqabench.io.storage import PathLike
+from vqabench.io.titles import ID_COLUMNS, IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
 
 Subset = PathLike | Iterable[Any]
 _LIST_OF_PLAIN_VALUES = re.compile(rb"\s*\[\s*[^\s{]")
@@ -25,6 +25,8 @@ def read_subset(subset: Subset) -> Ids:
         values = _split(subset)
     elif isinstance(subset, str | os.PathLike):
         values = _read_file(Path(subset))
+    elif hasattr(subset, "tolist"):
+        values = list(subset.tolist())
     else:
         values = list(subset) if isinstance(subset, Iterable) else [subset]
     if not values:

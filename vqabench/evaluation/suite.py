@@ -9,9 +9,9 @@ import numpy as np
 
 from vqabench.core.annotations import digest_of
 from vqabench.errors import MatchError, UsageError, VqabenchError, counted
+from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.scoring import distinct, on_shared_items, pooled
 from vqabench.io.columns import Ints, image_key
 from vqabench.stats.average import Average, Part
 from vqabench.stats.ranking import Ranking, rank_samples

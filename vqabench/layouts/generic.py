@@ -1,112 +1,89 @@
-"""Prediction files for VQA, in every layout of docs/files.md."""
+"""A user's own file, whose columns are told apart by their names and then by evidence."""
 
-import re
-from contextlib import suppress
-from itertools import islice
-from typing import Any
-
+from vqabench.core.column_names import ID_COLUMNS, QUESTION_COLUMNS
+from vqabench.core.layout import Layout
 from vqabench.core.run import Run
-from vqabench.errors import FileError, a_few
-from vqabench.io.columns import Column, as_text
-from vqabench.io.list_cells import looks_like_list
-from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, Records, column_key
-from vqabench.tasks import references as vqa_annotations
-from vqabench.tasks.references import ANSWER_LIST_COLUMNS, SINGLE_ANSWER_COLUMNS
+from vqabench.errors import NotARun
+from vqabench.io.records import Records, column_key
+from vqabench.layouts.roles import Sounds, columns_that_sound, run_with
 
-_PROMPT_COLUMNS = ("question", "prompt", "input")
-# Tools fix these names, so they settle the matter whatever else the file holds.
-_LAYOUT_COLUMNS = ("filtered_resps", "prediction", "direct_answer")
-_SOUNDS_PREDICTED = re.compile(r"answer|^ans$|pred|output|response|generat|^text$|^result$")
-_SOUNDS_HUMAN = re.compile(
-    r"^gt|gt$|gold|truth|^true|human|label|target|^ref|correct|expected|annotat|answers$"
-    r"|multiplechoice|^fullanswer|choices|options|rationale|solution"
-)
-_SOUNDS_DESCRIPTIVE = re.compile(
-    r"id$|idx$|type$|path$|^unnamed|^indexlevel|score|conf|prob|accuracy|^acc$|split|categor"
-    r"|^model(name)?$|metadata|answerable|difficult|balanced|time|tokens|^notes?$|^comments?$"
-)
+_SAMPLE = 20
+# Beside these, `answer` is the truth: the file is GQA's or CLEVR's own.
+_ANNOTATION_COLUMNS = ("full_answer", "is_balanced", "question_family_index")
+_OTHER_TASKS_COLUMNS = ("dialogs", "gt_relevance", "answer_choices", "sentences")
 
 
-def read_run(records: Records, column: str | None, with_references: bool) -> Run:
-    if "doc" in records and "filtered_resps" in records:
-        records = records.lifted("doc")
-    key = records.require(*ID_COLUMNS[:3], "doc_id", *ID_COLUMNS[3:], *IMAGE_COLUMNS)
-    column = records.require(column) if column else _prediction_column(records)
-    answers = _answers(records, column)
-    run = Run(records.source, "vqa", records.ids(key), answers.codes, answers.labels)
-    if key in IMAGE_COLUMNS:
-        run.keyed_by = "image"
-    elif key in ("doc_id", "index"):
-        run.keyed_by = "position" if key == "doc_id" else "index"
-    needs_text = run.keyed_by != "id" or run.keys.dtype == object or "prompt" in records
-    if needs_text and (prompt := records.find(*_PROMPT_COLUMNS)):
-        with suppress(FileError):  # chat logs keep a list of messages there
-            run.prompts = records.text(prompt)
-    if with_references and (humans := _human_column(records, column)):
-        unique = _first_of_each_key(records, run)
-        run.references = vqa_annotations.read_annotations(unique, humans)
-    return run
-
-
-def _prediction_column(records: Records) -> str:
-    if found := records.find(*_LAYOUT_COLUMNS):
-        return found
-    taken = set(map(column_key, (*ID_COLUMNS, *IMAGE_COLUMNS, *_PROMPT_COLUMNS)))
-    candidates = [
-        key
-        for key in records.titles
-        if key not in taken and not (_SOUNDS_HUMAN.search(key) or _SOUNDS_DESCRIPTIVE.search(key))
-    ]
-    if "answer" in candidates and _holds_human_answers(records):
-        candidates.remove("answer")
-    likely = [key for key in candidates if _SOUNDS_PREDICTED.search(key)]
-    humans = _human_column(records, "")
-    # Beside human answers, a column with a vague name is more likely a slice than a prediction.
-    if len(chosen := likely or ([] if humans else candidates)) == 1:
-        return chosen[0]
-    if humans and not likely:
-        raise FileError(
-            f"{records.source} holds human answers and no predictions; are the run and the "
-            f"benchmark swapped? If one of its columns is the prediction ({records.listing()}), "
-            "name it with --column."
-        )
-    problem = "could be any of " + a_few(map(records.titles.get, chosen), 10) if chosen else ""
-    raise FileError(
-        f"{records.source}: the prediction {problem or 'column is missing'}. "
-        f"The columns are {records.listing()}. Pick one with --column NAME."
-    )
-
-
-def _holds_human_answers(records: Records) -> bool:
-    if records.find("full_answer", "is_balanced"):
+class Generic(Layout):
+    def recognizes(self, records: Records) -> bool:
         return True
-    sample = islice(records.stream("answer"), 20)
-    return all(looks_like_list(c) and (isinstance(c, str) or len(c) > 1) for c in sample)
+
+    def read_column(self, records: Records, column: str) -> Run:
+        records = _with_question_fields(records)
+        return _run(records, records.require(column))
+
+    def read(self, records: Records) -> Run:
+        if records.container == "document" or records.find(*_OTHER_TASKS_COLUMNS):
+            raise NotARun(
+                f"{records.source} holds no predictions. It has: {records.listing()}. Are the run "
+                "and the benchmark swapped?"
+            )
+        records = _with_question_fields(records)
+        predicted = columns_that_sound(records, Sounds.PREDICTED)
+        answers = columns_that_sound(records, Sounds.ANSWER)
+        if records.find(*_ANNOTATION_COLUMNS):
+            answers = []
+        if _text_is_the_question(records):
+            answers = [title for title in answers if column_key(title) != "text"]
+        unknown = [] if predicted else columns_that_sound(records, Sounds.UNKNOWN)
+        if not (candidates := [*predicted, *answers, *unknown]):
+            raise NotARun(_no_prediction(records))
+        run = _run(records, candidates[0], rivals=[*predicted, *answers][1:], unknown=unknown)
+        if unknown == candidates == [run.prediction] and not run.references:
+            return _run(records, run.prediction)  # it can only be the answer, whatever its name
+        return run
 
 
-def _human_column(records: Records, prediction: str) -> str | None:
-    names = (*ANSWER_LIST_COLUMNS, *SINGLE_ANSWER_COLUMNS)
-    return records.find(*(name for name in names if column_key(name) != column_key(prediction)))
+def _run(records: Records, prediction: str, **doubts: list[str]) -> Run:
+    fixed: dict[str, object] = dict(doubts)
+    if _text_is_the_question(records) and column_key(prediction) != "text":
+        fixed["question"] = "text"
+    if not records.find(*ID_COLUMNS) and (own := _own_id_column(records)):
+        fixed["id"] = own
+    return run_with(records, prediction, **fixed)
 
 
-def _answers(records: Records, column: str) -> Column:
-    with suppress(FileError):
-        return records.text(column)
-    return Column.of(records.convert(column, _only_answer))
+def _own_id_column(records: Records) -> str | None:
+    names = ("sample_id", "example_id", "item_id", "qa_id", "q_id", "uid", "data_id", "idx", "pid")
+    return records.find(*names)
 
 
-def _only_answer(cell: Any) -> str:
-    while isinstance(cell, list | tuple) and len(cell) == 1:
-        cell = cell[0]
-    return as_text(cell)
+def _with_question_fields(records: Records) -> Records:
+    """Some scripts keep the whole input record under one key."""
+    for name in filter(records.__contains__, ("question", "doc", "sample", "item")):
+        if isinstance(records.sample(name, 1)[0], dict):
+            lifted = records.lifted(name)
+            inner = f"{name}.question"
+            if name == "question" and inner in lifted:
+                lifted = lifted.with_column(name, lifted.values(inner))
+            copies = [title for title in lifted.titles.values() if title.startswith(f"{name}.")]
+            return lifted.without(*copies)
+    return records
 
 
-def _first_of_each_key(records: Records, run: Run) -> Records:
-    """Padded batches repeat records, and a benchmark's ids must be distinct."""
-    keys = run.keys.tolist()
-    rows = sorted(dict(zip(reversed(keys), reversed(range(len(keys))), strict=True)).values())
-    if len(rows) == len(keys):
-        return records
-    columns = {title: records.values(key) for key, title in records.titles.items()}
-    kept = {title: [cells[row] for row in rows] for title, cells in columns.items()}
-    return Records.from_columns(records.source, kept)
+def _text_is_the_question(records: Records) -> bool:
+    if "text" not in records or records.find(*QUESTION_COLUMNS):
+        return False
+    sample = records.sample("text", _SAMPLE)
+    return 2 * sum(isinstance(cell, str) and "?" in cell for cell in sample) > len(sample)
+
+
+def _no_prediction(records: Records) -> str:
+    if run_with(records, "").references:
+        return (
+            f"{records.source} holds human answers and no predictions; are the run and the "
+            f"benchmark swapped? It has: {records.listing()}."
+        )
+    return (
+        f"{records.source} has no column that could hold the predicted answers. It has: "
+        f"{records.listing()}. If one of those does, name it with --column."
+    )

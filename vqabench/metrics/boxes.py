@@ -1,13 +1,9 @@
 """Referring expressions: accuracy at an IoU of 0.5."""
 
-from typing import ClassVar
-
 import numpy as np
 
-from vqabench.core.benchmark import Benchmark
-from vqabench.evaluation.join import Outputs
-from vqabench.evaluation.result import Metric, Settings
-from vqabench.io.columns import Floats, Ints, Mask
+from vqabench.core.metric import Items, Metric
+from vqabench.io.columns import Floats
 
 IOU_THRESHOLD = 0.5
 _ROUNDING = 1e-12  # an overlap of exactly a half counts, in whichever convention it was written
@@ -25,16 +21,18 @@ def iou(a: Floats, b: Floats) -> Floats:
     return shared / np.where(union > 0, union, 1)
 
 
-class RefExpBenchmark(Benchmark):
-    item_noun = "sentence"
-    metrics: ClassVar = {"accuracy": Metric("Accuracy")}
+def _overlaps(items: Items) -> Floats:
+    return iou(items.outputs.values, items.benchmark.annotations.arrays["truth"][items.rows])
 
-    def wanted_items(self, answered: Mask) -> Mask:
-        """RefCOCO keeps all its splits in one file, and a run answers only some of them."""
-        if (splits := self.annotations.column("split")) is None:
-            return super().wanted_items(answered)
-        return np.isin(splits.codes, splits.codes[answered])
 
-    def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
-        overlap = iou(outputs.values, self.annotations.arrays["truth"][rows])
-        return {"accuracy": (overlap >= IOU_THRESHOLD - _ROUNDING) * outputs.answered.astype(float)}
+class BoxAccuracy(Metric):
+    label = "Accuracy"
+    shown_with = ("accuracy",)
+
+    def statistics(self, items: Items) -> Floats:
+        is_near = items.once(_overlaps) >= IOU_THRESHOLD - _ROUNDING
+        return (is_near & items.outputs.answered).astype(float)
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        overlap = items.once(_overlaps)[item]
+        return [f"The IoU is {overlap:.3f}, and a box is right from {IOU_THRESHOLD} on."]

@@ -1,17 +1,11 @@
 """Visual Dialog's retrieval metrics and NDCG."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from vqabench.core.benchmark import Benchmark
-from vqabench.errors import UsageError
-from vqabench.evaluation.join import Outputs
-from vqabench.evaluation.result import Metric, Settings
+from vqabench.core.metric import Items, Metric
 from vqabench.io.columns import Floats, Ints, locate
 from vqabench.tasks.dialog import OPTIONS
-
-_RECALL_AT = (1, 5, 10)
 
 
 def ndcg(ranks: Ints, relevance: Floats) -> Floats:
@@ -26,31 +20,61 @@ def ndcg(ranks: Ints, relevance: Floats) -> Floats:
     return gain(ranks, relevance) / np.where(best > 0, best, np.nan)
 
 
-class DialogBenchmark(Benchmark):
-    item_noun = "round"
-    metrics: ClassVar = {
-        **{f"r@{k}": Metric(f"R@{k}") for k in _RECALL_AT},
-        "mean_rank": Metric("Mean rank", factor=1, lower_is_better=True),
-        "mrr": Metric("MRR"),
-        "ndcg": Metric("NDCG"),
-    }
+def _true_ranks(items: Items) -> Floats:
+    """The rank of each true answer. A round without a prediction has the last."""
+    truth = items.benchmark.annotations.arrays["truth"][items.rows]
+    ranks = items.outputs.values[np.arange(len(items)), truth]
+    return np.where(items.outputs.answered, ranks, OPTIONS).astype(float)
 
-    def default_metric(self) -> str:
-        return "ndcg" if "relevance" in self.annotations.arrays else "mrr"
 
-    def choose(self, protocol: str | None, metric: str | None) -> tuple[str | None, str]:
-        if metric == "ndcg" and "relevance" not in self.annotations.arrays:
-            raise UsageError("NDCG needs the dense annotations. Give --dense FILE.")
-        return super().choose(protocol, metric)
+class _DialogMetric(Metric):
+    shown_with = ("r@1", "r@5", "r@10", "mean_rank", "mrr", "ndcg")
 
-    def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
-        arrays, answered = self.annotations.arrays, outputs.answered
-        rank = outputs.values[np.arange(len(rows)), arrays["truth"][rows]].astype(float)
-        rank[~answered] = OPTIONS
-        values = {f"r@{k}": (rank <= k).astype(float) for k in _RECALL_AT}
-        values |= {"mean_rank": rank, "mrr": answered / rank, "ndcg": np.full(len(rows), np.nan)}
-        if "relevance" in arrays:
-            items = locate(arrays["dense_rows"], rows)
-            items, relevance = items[items >= 0], arrays["relevance"][items >= 0]
-            values["ndcg"][items] = ndcg(outputs.values[items], relevance) * answered[items]
-        return values
+
+class RecallAt1(_DialogMetric):
+    label, within = "R@1", 1
+
+    def statistics(self, items: Items) -> Floats:
+        return (items.once(_true_ranks) <= self.within).astype(float)
+
+
+class RecallAt5(RecallAt1):
+    label, within = "R@5", 5
+
+
+class RecallAt10(RecallAt1):
+    label, within = "R@10", 10
+
+
+class MeanRank(_DialogMetric):
+    label = "Mean rank"
+    factor = 1.0
+    bounds = (1.0, float(OPTIONS))
+    lower_is_better = True
+
+    def statistics(self, items: Items) -> Floats:
+        return items.once(_true_ranks)
+
+
+class Mrr(_DialogMetric):
+    label = "MRR"
+
+    def statistics(self, items: Items) -> Floats:
+        return items.outputs.answered / items.once(_true_ranks)
+
+
+class Ndcg(_DialogMetric):
+    label = "NDCG"
+
+    def unavailable(self, benchmark: Benchmark) -> str | None:
+        if "relevance" in benchmark.annotations.arrays:
+            return None
+        return "NDCG is unavailable without the dense annotations, --dense FILE."
+
+    def statistics(self, items: Items) -> Floats:
+        arrays, outputs = items.benchmark.annotations.arrays, items.outputs
+        places = locate(arrays["dense_rows"], items.rows)
+        places, relevance = places[places >= 0], arrays["relevance"][places >= 0]
+        scores = np.full(len(items), np.nan)
+        scores[places] = ndcg(outputs.values[places], relevance) * outputs.answered[places]
+        return scores

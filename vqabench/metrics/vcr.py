@@ -1,22 +1,39 @@
 """VCR's three accuracies."""
 
-from typing import ClassVar
-
 import numpy as np
 
-from vqabench.core.benchmark import Benchmark
-from vqabench.evaluation.join import Outputs
-from vqabench.evaluation.result import Metric, Settings
-from vqabench.io.columns import Floats, Ints
+from vqabench.core.metric import Items, Metric
+from vqabench.io.columns import Floats
+from vqabench.tasks.vcr import choices_of
 
 
-class VcrBenchmark(Benchmark):
-    item_noun = "question"
-    metrics: ClassVar = {"q2a": Metric("Q→A"), "qa2r": Metric("QA→R"), "q2ar": Metric("Q→AR")}
+def _verdicts(items: Items) -> Floats:
+    """Whether the answer is right, and whether the rationale is, given the true answer."""
+    answer, rationale = items.benchmark.annotations.arrays["truth"][items.rows].T
+    chosen = choices_of(items.outputs.values)
+    verdicts = np.array(
+        [chosen[:, 0] == answer, chosen[np.arange(len(items)), 1 + answer] == rationale]
+    )
+    return np.where(items.outputs.answered, verdicts, 0.0)
 
-    def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
-        answer, rationale = self.annotations.arrays["truth"][rows].T
-        rationale_given_true_answer = outputs.values[np.arange(len(rows)), 1 + answer]
-        q2a = (outputs.values[:, 0] == answer) * outputs.answered.astype(float)
-        qa2r = (rationale_given_true_answer == rationale) * outputs.answered.astype(float)
-        return {"q2a": q2a, "qa2r": qa2r, "q2ar": q2a * qa2r}
+
+class Answer(Metric):
+    label = "Q→A"
+    shown_with = ("q2a", "qa2r", "q2ar")
+
+    def statistics(self, items: Items) -> Floats:
+        return np.asarray(items.once(_verdicts)[0])
+
+
+class Rationale(Answer):
+    label = "QA→R"
+
+    def statistics(self, items: Items) -> Floats:
+        return np.asarray(items.once(_verdicts)[1])
+
+
+class Both(Answer):
+    label = "Q→AR"
+
+    def statistics(self, items: Items) -> Floats:
+        return np.asarray(items.once(_verdicts).prod(axis=0))

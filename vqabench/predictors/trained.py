@@ -53,7 +53,7 @@ class RunFolder(Predictor):
     def default_benchmark(self) -> Benchmark:
         if not self.info.benchmark:
             raise self._only_pretrains()
-        return loading.load_recorded(self.info.benchmark, self.folder, loading.load_to_answer)
+        return loading.load_recorded(self.info.benchmark, self.folder)
 
     def input_files(self) -> list[PathLike]:
         return []
@@ -182,7 +182,7 @@ def predict(
     if benchmark is None:
         test = model.default_benchmark()
     else:
-        test = loading.load_to_answer(benchmark, questions, **task_options)
+        test = loading.load_benchmark(benchmark, questions, **task_options)
     protect_inputs([out], benchmarks=[test], others=model.input_files())
     records = list(model.predict(test, np.arange(len(test))))
     if out is not None and is_first_process():

@@ -10,7 +10,7 @@ from PIL import Image
 
 from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.annotations import Annotations
-from vqabench.core.benchmark import Origin
+from vqabench.core.benchmark import Benchmark, Origin
 from vqabench.core.predictor import Reply
 from vqabench.errors import FileError, UsageError
 from vqabench.features import built_in
@@ -24,7 +24,7 @@ from vqabench.report.plots import draw_attention
 from vqabench.shapes.drawing import picture_of
 from vqabench.shapes.regions import describe
 from vqabench.shapes.scenes import CANVAS
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.tasks.open_ended import OpenEnded
 from vqabench.training.learner import Learner, refuse_other_features
 from vqabench.training.splits import Split
 
@@ -63,7 +63,9 @@ def ask_learner(
         picture = _picture(run, info, str(image), photo, features, str(learner.world.device))
         store = FeatureStore.in_memory(str(image), str(info.feature_source), [picture])
     asked = Annotations("vqa", np.zeros(1, np.int64), {"question": Column.of([question])})
-    split = Split(VqaBenchmark(asked, Origin("the question")), np.ones(1, bool), np.zeros(1, int))
+    split = Split(
+        Benchmark(OpenEnded(asked, Origin("the question"))), np.ones(1, bool), np.zeros(1, int)
+    )
     [record] = learner.records(split, store)
     with torch.no_grad(), learner.precision():
         looks = learner.model.attention(learner.feeder(split, store).to_predict(np.zeros(1, int)))

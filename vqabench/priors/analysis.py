@@ -11,10 +11,9 @@ import numpy as np
 
 from vqabench.catalog.loading import load_benchmark, load_train_split
 from vqabench.core.benchmark import Benchmark
-from vqabench.core.run import Run
 from vqabench.errors import MatchError, UsageError, counted, listed
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.scoring import vqa_results
+from vqabench.evaluation.scoring import results_of
 from vqabench.io.columns import Column, Floats
 from vqabench.io.storage import PathLike
 from vqabench.priors.distributions import (
@@ -31,7 +30,7 @@ from vqabench.priors.readings import Gap, RunReader, RunReading
 from vqabench.report.document import Cell, Document, Table, interval, number
 from vqabench.report.renderable import Renderable
 from vqabench.stats.inference import Estimate
-from vqabench.tasks.vqa import VqaBenchmark, require_vqa, require_vqa_result
+from vqabench.tasks.vqa import VqaBenchmark, require_vqa
 
 _TYPES_SHOWN, _ANSWERS_LISTED = 12, 10
 _STRATEGIES = {
@@ -57,11 +56,11 @@ def analyze_priors(
     runs, in_domain = listed(runs), listed(in_domain)
     if in_domain and len(in_domain) != len(runs):
         raise UsageError(f"Give one in-domain run for each run: {len(in_domain)} for {len(runs)}.")
-    results = vqa_results(runs, asked, "The priors analysis", **options) if runs else []
+    results = results_of(runs, asked, **options) if runs else []
     if results:
         if results[0].benchmark.annotations.digest != asked.annotations.digest:
             raise MatchError(f"{results[0].name} was not scored on {asked.name}.")
-        asked, settings = results[0].benchmark, results[0].settings
+        asked, settings = require_vqa(results[0].benchmark, "priors"), results[0].settings
         options = {
             "protocol": settings.protocol,
             "metric": settings.metric,
@@ -72,15 +71,14 @@ def analyze_priors(
     rows = results[0].rows if results else None
 
     def blind(name: str, answers: Column) -> Result:
-        run = Run(name, "vqa", asked.ids, answers.codes, answers.labels)
-        result = asked.score([run], name=name, **options)
+        result = asked.score(answers, name=name, **options)
         return result if rows is None else result.on_rows(rows)
 
     baselines = {name: blind(name, getattr(pair, name)()) for name in list(_STRATEGIES)[:2]}
     rows = baselines["train_prior"].rows
     counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
     baselines["test_prior"] = blind("test_prior", pair.by_type(counts.top().clip(0)))
-    homes = [require_vqa_result(home, "--in-domain") for home in in_domain]
+    homes = list(in_domain)
     readings = []
     if results:
         reader = RunReader(pair, asked, rows, counts)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from vqabench.catalog.loading import load_benchmark
+from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark, Origin
 from vqabench.errors import MatchError, UsageError, listed
-from vqabench.io.columns import Column, Ids, Ints, Mask, as_ids
+from vqabench.io.columns import Column, Ids, Ints, Mask, TextLists, as_ids
 from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike, atomic_folder, refuse_occupied
 from vqabench.priors.assignment import MOST_IMBALANCE, WANTED_COVERAGE, Groups, assign_to_test
@@ -21,7 +22,9 @@ from vqabench.priors.official_files import write_split
 from vqabench.progress import progress
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
-from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa
+from vqabench.tasks.open_ended import OpenEnded
+from vqabench.tasks.references import take_items
+from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa, task_of
 
 SPLITS = ("train", "val", "test")
 _TRAIN, _VAL, _TEST = range(len(SPLITS))
@@ -154,7 +157,8 @@ def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
             )
     synthetic = any(source.origin.synthetic for source in sources)
     origin = Origin("the pool", synthetic=synthetic)
-    return VqaBenchmark.from_columns(origin, ids, columns, answers, counts, firsts)
+    items = take_items(Annotations(OpenEnded.family, ids, columns), firsts)
+    return VqaBenchmark(task_of(OpenEnded, items, TextLists(answers, counts).take(firsts), origin))
 
 
 def _sides(pool: VqaBenchmark, seed: int) -> tuple[Ints, float]:

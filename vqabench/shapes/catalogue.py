@@ -5,17 +5,16 @@ from typing import Any
 import msgspec
 
 from vqabench.core.annotations import Annotations
-from vqabench.core.run import Run
 from vqabench.io.reading import parse_records
 from vqabench.io.records import Records
-from vqabench.layouts import recognition as layouts
-from vqabench.tasks import dialog as dialog_files
+from vqabench.shapes.scenes import FIRST_IMAGE_IDS, place_of
 
+# From each name to its family of tasks.
 BUILT_IN = {
     **{f"shapes-{split}": "vqa" for split in ("train", "val", "test")},
     **{
-        f"shapes-{task}-{split}": task
-        for task in ("dialog", "vcr", "refexp")
+        f"shapes-{family}-{split}": family
+        for family in ("dialog", "vcr", "refexp")
         for split in ("train", "val")
     },
 }
@@ -37,20 +36,23 @@ def records(name: str) -> Records:
     return parse_records(name, msgspec.json.encode(_content(name)))
 
 
-def annotations(name: str) -> Annotations:
-    made = layouts.read_annotations(records(name))
-    if name == "shapes-dialog-val":
-        from vqabench.shapes.dialogs import dense_records
+def task_options(name: str) -> dict[str, Any]:
+    if name != "shapes-dialog-val":
+        return {}
+    from vqabench.shapes.dialogs import dense_records
 
-        dialog_files.add_dense(made, Records.from_rows(name, dense_records(_content(name))))
-    return made
+    return {"dense": dense_records(_content(name))}
 
 
-def names_for(run: Run) -> list[str]:
-    """The built-in benchmarks that a run may be for, told from its first id without making any."""
-    from vqabench.shapes.scenes import FIRST_IMAGE_IDS
+def is_made_of_shapes(items: Annotations) -> bool:
+    """True also of a file that was cut from them, such as a resplit."""
+    images = items.columns.get("image_id")
+    return images is not None and all(map(place_of, images.labels))
 
-    key = str(run.keys[0])
+
+def names_for(family: str, first_id: object) -> list[str]:
+    """The built-in benchmarks that a run may be for, told from an id without making any."""
+    key = str(first_id)
     splits = [split for split, first in FIRST_IMAGE_IDS.items() if key[:5] == str(first)[:5]]
     suffixes = tuple(splits) if len(key) > 10 else ()
-    return [name for name, task in BUILT_IN.items() if task == run.task and name.endswith(suffixes)]
+    return [name for name, own in BUILT_IN.items() if own == family and name.endswith(suffixes)]

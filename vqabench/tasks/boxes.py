@@ -1,15 +1,19 @@
-"""Referring-expression annotations and predicted boxes. Boxes leave here as x1, y1, x2, y2."""
+"""Referring expressions: the box that a sentence describes. Boxes leave here as x1, y1, x2, y2."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from vqabench.core.annotations import Annotations, refuse_repeated_ids, slice_columns
-from vqabench.core.run import Run
-from vqabench.errors import FileError, require_choice, shorten
-from vqabench.io.columns import Floats, Ids
+from vqabench.core.annotations import Annotations, read_descriptions, refuse_repeated_ids
+from vqabench.core.column_names import REFERENCE_LIST_COLUMNS
+from vqabench.core.run import Outputs
+from vqabench.core.task import Options, Source, Task
+from vqabench.errors import FileError, MatchError, require_choice, shorten
+from vqabench.io.columns import Floats, Ints, Mask
 from vqabench.io.json_files import decode
 from vqabench.io.list_cells import as_list
 from vqabench.io.records import Records
@@ -17,9 +21,11 @@ from vqabench.io.source import read_content
 
 BOX_FORMATS = ("xyxy", "xywh")
 CORNERS = ("x1", "y1", "x2", "y2")
-BOX_COLUMNS = ("pred_box", "extracted_answer", "pred_bbox", "bbox", "box")
 TEXT_COLUMNS = ("sent", "sentence", "expression", "question")
-_ID_COLUMNS = ("sent_id", "question_id", "id")
+ID_COLUMNS = ("sent_id", "question_id", "id")
+_UNIT_SCALE = 1.5  # no box in pixels ends before this, and none on a scale of 0 to 1 past it
+_GRID_SCALE = 1000
+_SCALE_FROM = 20  # boxes
 
 
 class _CocoObject(msgspec.Struct, gc=False):
@@ -31,58 +37,113 @@ class _CocoInstances(msgspec.Struct):
     annotations: list[_CocoObject]
 
 
-def read_annotations(
-    records: Records, instances: Path | None, box_format: str | None
-) -> Annotations:
-    if "sentences" in records:
-        return _annotations(_refcoco_sentences(records, instances), "bbox", "xywh")
-    if records.find("pred_box", "extracted_answer") or not records.find(*TEXT_COLUMNS):
-        raise FileError(
-            f"{records.source} looks like predicted boxes, not annotations, which need `sent` "
-            f"and `bbox`. It has: {records.listing()}. Are the two files swapped?"
-        )
-    fixed = "image" in records and "sent" in records
-    return _annotations(records, "bbox", "xyxy" if fixed else box_format)
+class Boxes(Task):
+    name = "boxes"
+    family = "refexp"
+    title = "referring expressions"
+    item_noun = "sentence"
+    options = ("box_format", "instances")
+    file_options = ("instances",)
+    ids_may_be_rows = True
+
+    @classmethod
+    def recognizes(cls, records: Records) -> bool:
+        if "sentences" in records and "ann_id" in records:
+            return True
+        # VQA files may carry a box beside their answers.
+        has_answers = records.find("answer", "prediction", "text", *REFERENCE_LIST_COLUMNS)
+        has_boxes = records.find("bbox", "box", "pred_box", "pred_bbox", "x1")
+        return has_boxes is not None and has_answers is None
+
+    @classmethod
+    def files_beside(cls, annotations: Path) -> dict[str, Path]:
+        instances = annotations.parent / "instances.json"
+        is_refcoco = annotations.name.startswith("refs") or annotations.suffix in (".p", ".pkl")
+        return {"instances": instances} if is_refcoco and instances.is_file() else {}
+
+    @classmethod
+    def read(cls, source: Source) -> Annotations:
+        records, box_format = source.records, source.options.get("box_format")
+        if source.references:
+            return _read_sentences(records, source.references, box_format)
+        if "sentences" in records:
+            sentences = _refcoco_sentences(records, source.options.get("instances"))
+            return _read_sentences(sentences, "bbox", "xywh")
+        if records.find("pred_box", "extracted_answer") or not records.find(*TEXT_COLUMNS):
+            raise FileError(
+                f"{records.source} looks like predicted boxes, not annotations, which need `sent` "
+                f"and `bbox`. It has: {records.listing()}. Are the two files swapped?"
+            )
+        fixed = "image" in records and "sent" in records
+        column = records.find("bbox", "box", "x1") or "bbox"
+        return _read_sentences(records, column, "xyxy" if fixed else box_format)
+
+    def default_metric(self) -> str:
+        return "accuracy"
+
+    def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
+        boxes = _read_boxes(records, column, options.get("box_format"))
+        unread = np.isnan(boxes[:, 0])  # the model gave no box, or a broken one
+        return Outputs(np.nan_to_num(boxes), [], np.ones(records.length, bool), unread)
+
+    def shows_truth(self, records: Records, column: str, rows: Ints, options: Options) -> Mask:
+        truth = self.annotations.arrays["truth"][rows]
+        readings = (_read_boxes(records, column, box_format) for box_format in BOX_FORMATS)
+        same: Mask = np.any([np.isclose(b, truth, atol=0.01).all(axis=1) for b in readings], axis=0)
+        return same
+
+    def check_outputs(self, outputs: Outputs, source: str) -> None:
+        given = outputs.answered & (outputs.values != 0).any(axis=1)
+        if not given.any():
+            return
+        boxes = np.stack([outputs.values[given], self.annotations.arrays["truth"][given]])
+        predicted, true = np.median(boxes.max(axis=2), axis=1)
+        differ = (predicted <= _UNIT_SCALE) != (true <= _UNIT_SCALE)
+        # Many models count in thousandths of the image, which lie outside a smaller picture.
+        reach, true_reach = np.quantile(boxes.max(axis=2), 0.95, axis=1)
+        on_a_grid = 0.9 * _GRID_SCALE < reach <= _GRID_SCALE and true_reach < 0.7 * _GRID_SCALE
+        if differ or (on_a_grid and given.sum() >= _SCALE_FROM):
+            raise MatchError(
+                f"The boxes of {source} are on another scale than the truth: they reach about "
+                f"{reach:.4g}, and the true ones {true_reach:.4g}. Convert them to the truth's "
+                "scale with each image's width and height."
+            )
+
+    def unread_as(self, outputs: Outputs, rows: Ints, right: bool) -> Outputs:
+        assert outputs.unread is not None
+        if not right:
+            return outputs
+        truth = self.annotations.arrays["truth"][rows]
+        return replace(outputs, values=np.where(outputs.unread[:, None], truth, outputs.values))
+
+    def wanted_items(self, answered: Mask) -> Mask:
+        """RefCOCO keeps all its splits in one file, and a run answers only some of them."""
+        if (splits := self.annotations.column("split")) is None:
+            return super().wanted_items(answered)
+        return np.isin(splits.codes, splits.codes[answered])
+
+    def train_rows(self) -> Mask | None:
+        if (splits := self.annotations.column("split")) is None:
+            return None
+        is_train: Mask = splits.codes_in(["train"]) == 0
+        return is_train if is_train.any() and not is_train.all() else None
+
+    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+        boxes = {"Predicted": outputs.values[item], "True": self.annotations.arrays["truth"][row]}
+        return [(f"{name} box", ", ".join(f"{x:g}" for x in box)) for name, box in boxes.items()]
 
 
-def read_run(records: Records, box_format: str | None, with_references: bool) -> Run:
-    column = records.find(*BOX_COLUMNS) or "bbox"
-    if column == "extracted_answer":
-        truth, box_format = "ground_truth", "xyxy"
-    elif column == "pred_box" and ("gd_box" in records or records.container == "predictions"):
-        truth, box_format = "gd_box", "xywh"
-    else:
-        truth = "gt_box"
-    boxes = _boxes(records, column, box_format, may_be_absent=True)
-    run = Run(records.source, "refexp", _ids(records), boxes)
-    if not records.find(*_ID_COLUMNS):
-        run.keyed_by = "position"
-        run.prompts = records.text(text) if (text := records.find(*TEXT_COLUMNS)) else None
-    if with_references and truth in records:
-        run.references = _annotations(records, truth, box_format)
-    return run
+def as_box(cell: Any) -> Floats:
+    """Four numbers; NaN for anything else."""
+    with suppress(ValueError, TypeError):
+        box = np.array(as_list(cell), float).squeeze()
+        if box.shape == (4,) and np.isfinite(box).all():
+            return box
+    return np.full(4, np.nan)
 
 
-def _ids(records: Records) -> Ids:
-    column = records.find(*_ID_COLUMNS)
-    return records.ids(column) if column else np.arange(records.length)
-
-
-def _annotations(records: Records, column: str, box_format: str | None) -> Annotations:
-    used = {*_ID_COLUMNS, *CORNERS, *TEXT_COLUMNS, "model_output", "correct"}
-    annotations = Annotations("refexp", _ids(records), slice_columns(records, used))
-    refuse_repeated_ids(records.source, annotations.ids)
-    if text := records.find(*TEXT_COLUMNS):
-        annotations.columns["question"] = records.text(text)
-    boxes = _boxes(records, column, box_format, may_be_absent=False)
-    if len(flat := np.flatnonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1))):
-        raise records.error(int(flat[0]), "the true box ends before it starts; give x1, y1, x2, y2")
-    annotations.arrays["truth"] = boxes
-    return annotations.seal(boxes[annotations.id_order()])
-
-
-def _boxes(records: Records, column: str, box_format: str | None, may_be_absent: bool) -> Floats:
-    if column not in records and "x1" in records:
+def _read_boxes(records: Records, column: str, box_format: str | None) -> Floats:
+    if column == CORNERS[0]:
         return np.stack([records.numbers(corner) for corner in CORNERS], axis=1)
     records.require(column)
     if box_format is None:
@@ -91,25 +152,34 @@ def _boxes(records: Records, column: str, box_format: str | None, may_be_absent:
             "height. Say which with --box-format xyxy or --box-format xywh."
         )
     require_choice("box format", box_format, BOX_FORMATS)
-
-    def as_box(cell: Any) -> Floats:
-        if may_be_absent and (cell is None or cell in ("", [])):  # the model gave no box
-            return np.zeros(4)
-        box = np.array(as_list(cell), float)
-        if box.shape != (4,) or not np.isfinite(box).all():
-            raise ValueError(f"expected a box of four numbers, found {shorten(cell)}")
-        return box
-
     boxes = np.array(records.convert(column, as_box))
     if box_format == "xywh":
         boxes[:, 2:] += boxes[:, :2]
     return boxes
 
 
+def _read_sentences(records: Records, column: str, box_format: str | None) -> Annotations:
+    id_column = records.find(*ID_COLUMNS)
+    ids = records.ids(id_column) if id_column else np.arange(records.length)
+    refuse_repeated_ids(records.source, ids)
+    used = (*ID_COLUMNS, *CORNERS, *TEXT_COLUMNS, column, "model_output", "correct")
+    columns, lists = read_descriptions(records, used)
+    if text := records.find(*TEXT_COLUMNS):
+        columns["question"] = records.text(text)
+    boxes = _read_boxes(records, column, box_format)
+    if len(broken := np.flatnonzero(np.isnan(boxes).any(axis=1))):
+        found = shorten(records.cell(column, int(broken[0])))
+        raise records.error(int(broken[0]), f"expected a box of four numbers, found {found}")
+    if len(flat := np.flatnonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1))):
+        raise records.error(int(flat[0]), "the true box ends before it starts; give x1, y1, x2, y2")
+    items = Annotations(Boxes.family, ids, columns, {"truth": boxes}, lists=lists)
+    return items.with_digest(boxes[items.id_order()])
+
+
 def _refcoco_sentences(refs: Records, instances: Path | None) -> Records:
     if instances is None:
         raise FileError(f"{refs.source} keeps its boxes in COCO's instances.json. Put it beside.")
-    objects = decode(str(instances), read_content(instances), _CocoInstances).annotations
+    objects = decode(str(instances), read_content(Path(instances)), _CocoInstances).annotations
     box_of = {found.id: list(found.bbox) for found in objects}
     rows = []
     columns = (refs.values(name) for name in ("ann_id", "image_id", "split", "sentences"))

@@ -1,119 +1,168 @@
-"""Annotation and question files for VQA, in every layout of docs/files.md."""
+"""Annotation and question files whose answers are words, in every layout of docs/files.md."""
 
 from contextlib import suppress
-from itertools import chain
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from vqabench import limits
-from vqabench.core.annotations import Annotations, refuse_repeated_ids, slice_columns
-from vqabench.errors import FileError, NoAnswers, counted, shorten
-from vqabench.io.columns import Column, Mask, TextLists, as_text, ragged_positions
+from vqabench.core.annotations import (
+    Annotations,
+    first_repeated,
+    read_descriptions,
+    refuse_repeated_ids,
+    text_lists,
+)
+from vqabench.core.column_names import (
+    ID_COLUMNS,
+    REFERENCE_COLUMNS,
+    REFERENCE_LIST_COLUMNS,
+    ROW_LABEL_COLUMNS,
+    VAGUE_REFERENCE_COLUMNS,
+    image_column,
+    question_column,
+)
+from vqabench.core.task import Source, questions_for
+from vqabench.errors import FileError, counted, shorten
+from vqabench.io.columns import Column, Ids, Mask, TextLists, as_text, ragged_positions
 from vqabench.io.list_cells import as_list, looks_like_list
-from vqabench.io.records import ID_COLUMNS, IMAGE_COLUMNS, KEY, Records
+from vqabench.io.records import KEY, VALUE, Records
+from vqabench.tasks import options
 
-ANSWER_LIST_COLUMNS = ("answers", "direct_answers", "gt_answers", "human_answers", "references")
-SINGLE_ANSWER_COLUMNS = ("gt_answer", "ground_truth", "gt", "reference", "answer")
+FAMILY = "vqa"
 ANSWER_TYPES = ("yes/no", "number", "other", "unanswerable")
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
+_BULKY_COLUMNS = ("full_answer", "semantic_str", "entailed", "equivalent")
+_SAMPLE = 100
 
 
-def read_annotations(records: Records, humans: str | None = None) -> Annotations:
-    """`humans` names the column of human answers, in a run that carries its own."""
-    if humans is None:
-        _refuse_other_files(records)
-        humans = records.require(*ANSWER_LIST_COLUMNS, *SINGLE_ANSWER_COLUMNS)
-    id_column = records.require(*ID_COLUMNS, "doc_id", *IMAGE_COLUMNS)
-    if "types" in records:
-        records = records.lifted("types")
-    given = _human_answers(records, humans)
-    answers, counts = given.flat, given.counts
-    if counts.max() > limits.HUMAN_ANSWERS:
+def reference_column(records: Records) -> str | None:
+    """In a file of annotations."""
+    names = (*REFERENCE_LIST_COLUMNS, *REFERENCE_COLUMNS, "answer", *options.INDEX_COLUMNS)
+    return records.find(*names, *VAGUE_REFERENCE_COLUMNS, VALUE)
+
+
+def read_items(source: Source, humans: str | None) -> Annotations:
+    """The items with their human answers from the column `humans`, if that holds any."""
+    records = source.records
+    if source.references is None:
+        _refuse_predictions(records, humans)
+    given = read_references(records, humans) if humans and source.with_truth else None
+    if given is not None and not any(map(str.strip, given.flat.labels)):
+        given = None  # a test split keeps the column, and blanks it
+    items = _read_questions(records, used=[humans or ""])
+    if given is None:
+        return items.with_digest()
+    if given.counts.max() > limits.HUMAN_ANSWERS:
         problem = f"a question may have at most {limits.HUMAN_ANSWERS:,} human answers"
-        raise records.error(int(counts.argmax()), problem)
-    used = {humans, "full_answer", "semantic_str"} | ({id_column} - set(IMAGE_COLUMNS))
-    annotations = Annotations("vqa", records.ids(id_column), slice_columns(records, used))
-    _settle_answer_types(annotations.columns)
+        raise records.error(int(given.counts.argmax()), problem)
 
-    kept = np.ones(records.length, bool)
-    if "difficult_direct_answer" in records or "direct_answers" in records:
-        annotations.default_metric = "plain"
-    for flag, wanted, reason in (
-        ("difficult_direct_answer", False, "flagged difficult_direct_answer"),
-        ("is_balanced", True, "not balanced"),
-    ):
-        if flag in records and (left_out := _flags(records, flag) != wanted).any():
-            kept &= ~left_out
-            annotations.notes.append(
-                f"Left out {counted(int(left_out.sum()), 'question')} {reason}."
-            )
-    if len(unanswered := np.flatnonzero(kept & (counts == 0))):
+    kept, notes = _questions_that_count(records, humans or "")
+    if len(unanswered := np.flatnonzero(kept & (given.counts == 0))):
         raise records.error(int(unanswered[0]), "the question has no human answers")
     if not kept.any():
-        raise FileError(f"{records.source} has no question to score. {annotations.notes[0]}")
+        raise FileError(f"{records.source} has no question to score. {notes[0]}")
     if not kept.all():
         rows = np.flatnonzero(kept)
-        answers, counts = answers.take(ragged_positions(counts, rows)), counts[rows]
-        annotations.ids = annotations.ids[rows]
-        annotations.columns = {name: c.take(rows) for name, c in annotations.columns.items()}
-        annotations.arrays["file_position"] = rows
+        items, given = take_items(items, rows), given.take(rows)
+        items = replace(items, arrays={"file_position": rows}, notes=notes)
+    if source.read_questions and "image_id" not in items.columns:
+        asked = questions_for(items.ids, source.read_questions(), records.source)
+        if images := asked.columns.get("image_id"):
+            items = replace(items, columns={**items.columns, "image_id": images})
+    return with_references(items, given)
 
-    annotations.texts["answers"] = answers.sorted()
-    annotations.arrays["answer_counts"] = counts
-    return annotations
+
+def take_items(items: Annotations, rows: np.ndarray) -> Annotations:
+    """The ids and descriptions of some items, without their truth."""
+    columns = {name: column.take(rows) for name, column in items.columns.items()}
+    lists = {name: column.take(rows) for name, column in items.lists.items()}
+    return Annotations(FAMILY, items.ids[rows], columns, lists=lists, titles=items.titles)
 
 
-def seal(source: str, annotations: Annotations) -> Annotations:
-    refuse_repeated_ids(source, annotations.ids)
-    answers, counts = annotations.texts["answers"], annotations.arrays["answer_counts"]
-    order = annotations.id_order()
+def with_references(items: Annotations, given: TextLists) -> Annotations:
+    answers, counts, order = given.flat.sorted(), given.counts, items.id_order()
+    items = replace(
+        items, texts={"answers": answers}, arrays={**items.arrays, "answer_counts": counts}
+    )
     codes = answers.codes[ragged_positions(counts, order)]
-    return annotations.seal(counts[order], codes, answers.labels)
+    return items.with_digest(counts[order], codes, answers.labels)
 
 
 def read_questions(records: Records) -> Annotations:
-    """A questions file, or any other file that gives ids and has no need of answers."""
-    id_column = records.require(*ID_COLUMNS, KEY, *IMAGE_COLUMNS)
-    ids = records.ids(id_column)
-    refuse_repeated_ids(records.source, ids)
-    used = {"answer", "full_answer"} | ({id_column} - set(IMAGE_COLUMNS))
-    columns = slice_columns(records, used)
-    if "question" not in columns and (text := records.find("text", "prompt")):
-        columns["question"] = records.text(text)
-    if "question" not in columns:
+    """A questions file, which goes with annotations that lack the text."""
+    items = _read_questions(records, used=["answer", *REFERENCE_LIST_COLUMNS])
+    if "question" not in items.columns:
         raise FileError(
             f"{records.source} is not a questions file: it has no question column. "
             f"It has: {records.listing()}."
         )
-    return Annotations("questions", ids, columns)
+    return items
 
 
-def _refuse_other_files(records: Records) -> None:
-    if records.find(*ANSWER_LIST_COLUMNS, *SINGLE_ANSWER_COLUMNS[:-1]):
-        return
-    if "answer" not in records and "question" in records:
-        raise NoAnswers(
-            f"{records.source} holds questions but no human answers. Give the annotations file "
-            "as the benchmark; test splits can only be scored by their server."
-        )
-    bare = records.container in ("list", "mapping") and len(records.titles) == 2
-    if "answer" not in records or (bare and not looks_like_list(records.values("answer")[0])):
+def _read_questions(records: Records, used: list[str]) -> Annotations:
+    id_column, ids = _ids(records)
+    refuse_repeated_ids(records.source, ids)
+    text = question_column(records, "text")
+    offered, option_columns = options.read_options(records)
+    columns, lists = read_descriptions(
+        records,
+        [*used, *_BULKY_COLUMNS, *option_columns, *ROW_LABEL_COLUMNS, id_column, text or ""],
+    )
+    if text:
+        columns["question"] = records.text(text).map(str.strip)
+    if offered is not None:
+        lists["options"] = offered
+    return Annotations(
+        FAMILY, ids, _with_answer_types(columns), lists=lists, titles=list(records.titles)
+    )
+
+
+def _ids(records: Records) -> tuple[str, Ids]:
+    """The ids, and their column unless it is also the images'. Without any, rows are numbered."""
+    if name := records.find(*ID_COLUMNS, "doc_id"):
+        return name, records.ids(name)
+    if KEY in records:
+        return KEY, records.ids(KEY)
+    if (name := image_column(records)) and first_repeated(ids := records.ids(name)) is None:
+        return "", ids
+    return "", np.arange(records.length)
+
+
+def _refuse_predictions(records: Records, humans: str | None) -> None:
+    if humans is None:
+        is_annotations = question_column(records, "text") is not None and "answer_id" not in records
+    else:
+        bare = records.container in ("list", "mapping") and len(records.titles) == 2
+        is_annotations = not (bare and humans in ("answer", VALUE)) or _are_lists(records, humans)
+    if not is_annotations:
         raise FileError(
             f"{records.source} has no `answers` column and looks like predictions, not "
             f"annotations. It has: {records.listing()}. Are the two files swapped?"
         )
 
 
-def _settle_answer_types(columns: dict[str, Column]) -> None:
+def _questions_that_count(records: Records, humans: str) -> tuple[Mask, list[str]]:
+    kept, notes = np.ones(records.length, bool), []
+    rules = [("is_balanced", True, "not balanced")]
+    if humans not in options.INDEX_COLUMNS:
+        rules.append(("difficult_direct_answer", False, "flagged difficult_direct_answer"))
+    for flag, wanted, reason in rules:
+        if flag in records and (left_out := _flags(records, flag) != wanted).any():
+            kept &= ~left_out
+            notes.append(f"Left out {counted(int(left_out.sum()), 'question')} {reason}.")
+    return kept, notes
+
+
+def _with_answer_types(columns: dict[str, Column]) -> dict[str, Column]:
     types = columns.get("answer_type")
     if types is None and "question_type" in columns:  # a common conversion of VizWiz
         candidate = columns["question_type"]
         types = candidate if {t.lower() for t in candidate.labels} <= set(ANSWER_TYPES) else None
     if types is not None and any(types.labels):
-        columns["answer_type"] = types.map(str.lower)
-    else:
-        columns.pop("answer_type", None)
+        return columns | {"answer_type": types.map(str.lower)}
+    return {name: column for name, column in columns.items() if name != "answer_type"}
 
 
 def _flags(records: Records, name: str) -> Mask:
@@ -126,35 +175,44 @@ def _flags(records: Records, name: str) -> Mask:
     return np.array(records.convert(name, as_flag))
 
 
-def _human_answers(records: Records, name: str) -> TextLists:
+def _are_lists(records: Records, name: str) -> bool:
+    """A single answer may look like a list, as ChartQA's `[2014, 2016]` does, so most must."""
+    sample = [cell for cell in records.sample(name, _SAMPLE) if cell is not None and cell != ""]
+    return 2 * sum(map(looks_like_list, sample)) > len(sample)
+
+
+def read_references(records: Records, name: str) -> TextLists:
+    """A column of human answers, whether each cell holds a list of them or one."""
+    if not _are_lists(records, name):
+        if name in REFERENCE_LIST_COLUMNS and any(records.sample(name, _SAMPLE)):
+            records.convert(name, as_list)  # names the first cell that is no list
+        single = records.answers(name)
+        is_given = np.array([bool(label.strip()) for label in single.labels])[single.codes]
+        given = single if is_given.all() else single.take(np.flatnonzero(is_given)).sorted()
+        return TextLists(given, is_given.astype(np.int32))
     lists = records.values(name)
     if isinstance(lists, TextLists):
         return lists
-    sample = lists[:100]
-    listed = name in ANSWER_LIST_COLUMNS or 2 * sum(map(looks_like_list, sample)) > len(sample)
     if set(map(type, lists)) != {list}:
-        lists = records.convert(name, as_list if listed else _single_answer)
-    counts = np.fromiter(map(len, lists), np.int32, len(lists))
+        lists = records.convert(name, _as_references)
     with suppress(TypeError):
-        answers = Column.of(chain.from_iterable(lists))
-        if set(map(type, answers.labels)) == {str}:
-            return TextLists(answers, counts)
-    records = records.with_column(name, lists)
-    texts = records.convert(name, lambda items: list(map(answer_text, items)))
-    return TextLists(Column.of(chain.from_iterable(texts)), counts)
+        found = text_lists(lists)
+        if set(map(type, found.flat.labels)) <= {str}:
+            return found
+    parsed = records.with_column(name, lists)
+    return text_lists(parsed.convert(name, lambda items: list(map(answer_text, items))))
 
 
-def _single_answer(cell: Any) -> list[Any]:
-    if isinstance(cell, list):
-        return cell
-    return [text] if (text := as_text(cell)).strip() else []
+def _as_references(cell: Any) -> list[Any]:
+    return [] if cell is None or (isinstance(cell, str) and not cell.strip()) else as_list(cell)
 
 
 def answer_text(item: Any) -> str:
+    """One human answer, which the official files wrap in an object."""
     if type(item) is str:
         return item
     if isinstance(item, dict):
-        item = item.get("answer", ...)
+        item = item.get("answer")
         if not isinstance(item, str | int | float):
             raise ValueError('each human answer needs its text under the key "answer"')
     if item is None:

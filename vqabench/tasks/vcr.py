@@ -1,12 +1,15 @@
-"""VCR annotations and its CSV of probabilities."""
+"""Visual Commonsense Reasoning: choose an answer, and then its rationale."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vqabench.core.annotations import Annotations, refuse_repeated_ids, slice_columns
-from vqabench.core.run import Run
-from vqabench.io.columns import Column, Ints
+from vqabench.core.annotations import Annotations, read_descriptions, refuse_repeated_ids
+from vqabench.core.run import Outputs
+from vqabench.core.task import Options, Source, Task
+from vqabench.errors import FileError
+from vqabench.io.columns import Column, Floats, Ints
 from vqabench.io.list_cells import as_list
 from vqabench.io.records import Records
 
@@ -16,36 +19,66 @@ PROBABILITY_COLUMNS = [
     *(f"rationale_conditioned_on_a{i}_{j}" for i in range(CHOICES) for j in range(CHOICES)),
 ]
 _LABELS = ("answer_label", "rationale_label")
+_CHOICE_COLUMNS = ("answer_choices", "rationale_choices")
 
 
-def read_annotations(records: Records) -> Annotations:
-    """A test split has no `truth` array."""
-    columns = slice_columns(records, {"annot_id", "question", *_LABELS})
-    annotations = Annotations("vcr", records.ids("annot_id"), columns)
-    refuse_repeated_ids(records.source, annotations.ids)
-    objects = records.convert("objects", as_list) if "objects" in records else [[]] * records.length
+class Vcr(Task):
+    """An output is a probability for each answer, and for each rationale given each answer."""
 
-    def words_of(name: str, several: bool) -> Column:
-        names = iter(objects)
-        cells = records.convert(name, lambda cell: _sentences(cell, next(names), several))
-        return Column.of(sentence for cell in cells for sentence in cell)
+    name = family = "vcr"
+    title = "VCR"
+    id_title = "question_id"
+    submission = "vcr"
 
-    if "question" in records:
-        columns["question"] = words_of("question", several=False)
-    for name in filter(records.__contains__, ("answer_choices", "rationale_choices")):
-        annotations.texts[name] = words_of(name, several=True)
-    if not records.find(*_LABELS):
-        return annotations.seal()
-    truth = np.array([records.convert(name, _choice) for name in _LABELS], np.int64).T
-    annotations.arrays["truth"] = truth
-    return annotations.seal(truth[annotations.id_order()])
+    @classmethod
+    def recognizes(cls, records: Records) -> bool:
+        return "annot_id" in records
+
+    @classmethod
+    def read(cls, source: Source) -> Annotations:
+        """A test split has no `truth` array."""
+        records = source.records
+        if PROBABILITY_COLUMNS[0] in records:
+            raise FileError(
+                f"{records.source} is not a VCR annotation file. It has: {records.listing()}. "
+                "Are the files swapped?"
+            )
+        ids = records.ids("annot_id")
+        refuse_repeated_ids(records.source, ids)
+        used = ("annot_id", "question", *_LABELS, *_CHOICE_COLUMNS)
+        columns, lists = read_descriptions(records, used)
+        if "question" in records:
+            columns["question"] = _sentences(records, "question", several=False)
+        present = filter(records.__contains__, _CHOICE_COLUMNS)
+        texts = {name: _sentences(records, name, several=True) for name in present}
+        items = Annotations(cls.family, ids, columns, texts=texts, lists=lists)
+        if not records.find(*_LABELS):
+            return items.with_digest()
+        truth = np.array([records.convert(name, _choice) for name in _LABELS], np.int64).T
+        return replace(items, arrays={"truth": truth}).with_digest(truth[items.id_order()])
+
+    def default_metric(self) -> str:
+        return "q2ar"
+
+    def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
+        probabilities = np.stack([records.numbers(name) for name in PROBABILITY_COLUMNS], axis=1)
+        return Outputs(probabilities, [], np.ones(records.length, bool))
+
+    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+        answer, rationale = self.annotations.arrays["truth"][row].tolist()
+        [chosen] = choices_of(outputs.values[item]).tolist()
+        return [
+            ("Chosen answer", str(chosen[0])),
+            ("True answer", str(answer)),
+            ("Chosen rationale, given the true answer", str(chosen[1 + answer])),
+            ("True rationale", str(rationale)),
+        ]
 
 
-def read_run(records: Records) -> Run:
+def choices_of(probabilities: Floats) -> Ints:
     """Each row is the chosen answer, then the chosen rationale given each answer."""
-    probabilities = np.stack([records.numbers(name) for name in PROBABILITY_COLUMNS], axis=1)
     choices: Ints = probabilities.reshape(-1, 1 + CHOICES, CHOICES).argmax(axis=2)
-    return Run(records.source, "vcr", records.ids("annot_id"), choices)
+    return choices
 
 
 def _choice(cell: Any) -> int:
@@ -54,15 +87,23 @@ def _choice(cell: Any) -> int:
     return int(float(cell))
 
 
-def _sentences(cell: Any, objects: list[Any], several: bool) -> list[str]:
-    sentences = as_list(cell) if several else [cell]
-    if several and len(sentences) != CHOICES:
-        raise ValueError(f"expected {CHOICES} choices, found {len(sentences)}")
+def _sentences(records: Records, name: str, several: bool) -> Column:
+    """A sentence is a list of words, and of lists of indices into the item's objects."""
+    all_objects = iter(records.convert("objects", as_list) if "objects" in records else ())
 
-    def word(token: Any) -> str:
-        if not isinstance(token, list):
-            return str(token)
-        names = (objects[n] if 0 <= n < len(objects) else "object" for n in token)
-        return " and ".join(f"{name} {n}" for name, n in zip(names, token, strict=True))
+    def read(cell: Any) -> list[str]:
+        objects, sentences = next(all_objects, []), as_list(cell) if several else [cell]
+        if several and len(sentences) != CHOICES:
+            raise ValueError(f"expected {CHOICES} choices, found {len(sentences)}")
+        return [
+            tokens if isinstance(tokens, str) else " ".join(_word(t, objects) for t in tokens)
+            for tokens in sentences
+        ]
 
-    return [s if isinstance(s, str) else " ".join(map(word, s)) for s in sentences]
+    return Column.of(sentence for cell in records.convert(name, read) for sentence in cell)
+
+
+def _word(token: Any, objects: list[Any]) -> str:
+    if not isinstance(token, list):
+        return str(token)
+    return " and ".join(f"{objects[n] if 0 <= n < len(objects) else 'object'} {n}" for n in token)

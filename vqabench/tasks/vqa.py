@@ -1,88 +1,84 @@
-"""VQA accuracy."""
+"""What the tasks whose answers are words share: open-ended, multiple-choice and yes-or-no."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from vqabench import limits
-from vqabench.answers.humans import METRICS, Answers, HumanAnswers, credit
-from vqabench.answers.normalize import full, split_question
-from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS
+from vqabench.answers import normalize
+from vqabench.answers.extractors import AUTO, EXTRACTORS, NONE, SENTENCE, extract_in_context
+from vqabench.answers.humans import Answers, HumanAnswers
+from vqabench.answers.protocols import DEFAULT_PROTOCOL
 from vqabench.core.annotations import Annotations
-from vqabench.core.benchmark import Benchmark, Origin
-from vqabench.errors import UsageError, counted, require_choice
-from vqabench.evaluation.join import Outputs
-from vqabench.evaluation.result import Measure, Metric, Result, Settings
-from vqabench.io.columns import Column, Floats, Ids, Ints, Mask, as_text, ragged_positions
-from vqabench.io.records import column_key
-from vqabench.tasks import references as vqa_annotations
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import Outputs
+from vqabench.core.task import Breakdown, Options, Origin, Source, Task
+from vqabench.errors import FileError, MatchError, NoAnswers, UsageError, a_few
+from vqabench.io.columns import Column, Ints, Mask, TextLists
+from vqabench.io.records import Records, column_key
+from vqabench.tasks import options, references
 
 TYPE_LABELS = {"yes/no": "Yes/No", "number": "Number", "other": "Other"}
-Judge = Callable[[str], dict[str, Floats]]
-NOTABLE_POINTS = 0.1
+SHORT_ANSWER_PROMPT = "\nAnswer the question using a single word or phrase."
+# The forms that every score needs, which the cache therefore keeps.
+_KEPT_FORMS = (normalize.full, normalize.standard, normalize.mmf, normalize.clean)
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _OPENERS = frozenset(
     ("what", "how", "is", "are", "does", "do", "where", "which", "who", "why", "can", "was", "has")
 )
+_ITEM_SCORES = (0, 0.3, 1 / 3, 0.6, 2 / 3, 0.9, 1)
+_LONGEST = {"answerlength": 4, "questionlength": 15}  # from these on, lengths share one row
+_CLASS_NUMBERS_FROM = 20  # questions
 
 
-def accuracy(
-    prediction: object,
-    answers: Iterable[object],
-    *,
-    protocol: str = DEFAULT_PROTOCOL,
-    metric: str = METRICS[0],
-) -> float:
-    """The accuracy of one answer, from 0 to 1."""
-    require_choice("protocol", protocol, PROTOCOLS)
-    require_choice("metric", metric, METRICS)
-    try:
-        listed = [answers] if isinstance(answers, str) else answers
-        given, predicted = Column.of(map(vqa_annotations.answer_text, listed)), as_text(prediction)
-    except (ValueError, TypeError) as problem:
-        raise UsageError(f"Cannot score this answer: {problem}.") from problem
-    if not 0 < len(given) <= limits.HUMAN_ANSWERS:
-        raise UsageError(f"Give 1 to {limits.HUMAN_ANSWERS:,} human answers.")
-    humans = HumanAnswers(Answers(given), np.array([len(given)]))
-    matches, _ = humans.matches(Answers(Column.of([predicted])), protocol)
-    return float(credit(matches, humans.counts, metric)[0])
+class VqaTask(Task):
+    family = references.FAMILY
+    title = "VQA"
+    id_title = "question_id"
+    submission = "official"
+    instruction: ClassVar[str] = SHORT_ANSWER_PROMPT
 
+    @classmethod
+    def read(cls, source: Source) -> Annotations:
+        return cls.read_from(
+            source, source.references or references.reference_column(source.records)
+        )
 
-def prepare(source: str, annotations: Annotations) -> Annotations:
-    """Add what every scoring needs, so that the cache keeps it."""
-    vqa_annotations.seal(source, annotations)
-    humans = HumanAnswers(
-        Answers(annotations.texts["answers"]), annotations.arrays["answer_counts"]
-    )
-    annotations.texts["normalized"] = humans.answers.table(full)
-    if "answer_type" not in annotations.columns:
-        annotations.texts["derived_types"] = humans.most_common.sorted().map(_answer_type)
-    return annotations
+    @classmethod
+    def read_from(cls, source: Source, column: str | None) -> Annotations:
+        items = references.read_items(source, column)
+        if "answers" not in items.texts:
+            return items
+        return prepared(_with_true_letters(items, is_index=column in options.INDEX_COLUMNS))
 
+    @abstractmethod
+    def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
+        """What `--extract auto` reads from the replies, and which of them it can't read."""
 
-def _answer_type(answer: str) -> str:
-    if answer in ("yes", "no"):
-        return "yes/no"
-    return "number" if _NUMBER.fullmatch(answer) else "other"
-
-
-def _opening_words(question: str) -> str:
-    return " ".join(split_question(question[:200])[:2])
-
-
-class VqaBenchmark(Benchmark):
-    item_noun = "question"
-    metrics: ClassVar = dict.fromkeys(METRICS, Metric("Overall"))
+    @property
+    def has_truth(self) -> bool:
+        return "answers" in self.annotations.texts
 
     @cached_property
     def humans(self) -> HumanAnswers:
+        if not self.has_truth:
+            raise NoAnswers(
+                f"{self.origin.name} holds questions but no human answers. Give the annotations "
+                "file as the benchmark; a test split can only be scored by its server."
+            )
         texts = self.annotations.texts
-        answers = Answers(texts["answers"], {full: texts["normalized"]})
-        return HumanAnswers(answers, self.annotations.arrays["answer_counts"])
+        tables: dict[Any, Column] = {form: texts[form.__name__] for form in _KEPT_FORMS}
+        counts = self.annotations.arrays["answer_counts"]
+        return HumanAnswers(Answers(texts["answers"], tables), counts)
+
+    @property
+    def offered(self) -> TextLists | None:
+        """Each question's options, if the file has any."""
+        return self.annotations.lists.get("options")
 
     @property
     def types_are_derived(self) -> bool:
@@ -107,172 +103,204 @@ class VqaBenchmark(Benchmark):
     def opening_words(self) -> Column:
         return self.questions().map(_opening_words)
 
-    @classmethod
-    def from_columns(
-        cls,
-        origin: Origin,
-        ids: Ids,
-        columns: dict[str, Column],
-        answers: Column,
-        counts: Ints,
-        rows: Ints,
-    ) -> "VqaBenchmark":
-        """A benchmark of the questions at `rows`."""
-        columns = {name: column.take(rows) for name, column in columns.items()}
-        texts = {"answers": answers.take(ragged_positions(counts, rows)).sorted()}
-        part = Annotations("vqa", ids[rows], columns, {"answer_counts": counts[rows]}, texts)
-        return cls(prepare(origin.name, part), origin)
-
-    def only(self, kept: Mask) -> "VqaBenchmark":
-        if kept.all():
-            return self
-        parts = self.ids, self.annotations.columns, self.humans.answers.raw, self.humans.counts
-        return self.from_columns(self.origin, *parts, np.flatnonzero(kept))
-
     def question_types(self) -> Column:
         return self.opening_words if self.labelled_types is None else self.labelled_types
 
     def slices(self, name: str) -> Column:
-        if column_key(name) == "answertype":
+        key, own = column_key(name), self.annotations.column(name)
+        if key == "answertype":
             return self.answer_types
-        if column_key(name) == "questiontype":
-            types = self.annotations.column(name)
-            return self.question_types() if types is None or len(types.labels) == 1 else types
+        if key == "questiontype":
+            return self.question_types() if own is None or len(own.labels) == 1 else own
+        if key in _LONGEST and own is None:
+            texts = self.humans.most_common if key == "answerlength" else self.questions()
+            return texts.map(lambda text: _length_label(text, _LONGEST[key]))
         return super().slices(name)
 
-    def choose(self, protocol: str | None, metric: str | None) -> tuple[str, str]:
-        protocol = protocol or DEFAULT_PROTOCOL
-        metric = metric or self.annotations.default_metric or METRICS[0]
-        require_choice("protocol", protocol, PROTOCOLS)
-        require_choice("metric", metric, METRICS)
-        return protocol, metric
+    def breakdowns(self) -> list[Breakdown]:
+        groups = self.answer_types.groups()
+        keys = [key for key in TYPE_LABELS if key in groups] + sorted(groups.keys() - TYPE_LABELS)
+        labels = {key: TYPE_LABELS.get(key, key.capitalize()) for key in keys}
+        return [Breakdown("answer_types", {key: groups[key] for key in keys}, labels)]
 
-    def item_values(self, outputs: Outputs, rows: Ints, settings: Settings) -> dict[str, Floats]:
-        return self.judge(Answers(outputs.text()), outputs, rows)(str(settings.protocol))
+    def details(self) -> dict[str, Any]:
+        return {"answer_types_derived": self.types_are_derived}
 
-    def judge(self, answers: Answers, outputs: Outputs, rows: Ints) -> Judge:
-        """Each metric's values under a protocol, sharing the work between protocols."""
-        answers, hopeful = self.humans.without_hopeless(answers, rows)
+    def prompts(self, instruction: str | None) -> Column:
+        ending = self.instruction if instruction is None else instruction
+        return self.questions().map(lambda text: with_instruction(text, ending))
 
-        def values(protocol: str) -> dict[str, Floats]:
-            humans = self.humans.take(rows)
-            matches = humans.matches(answers, protocol)[0] * (outputs.answered & hopeful)
-            return {metric: credit(matches, humans.counts, metric) for metric in METRICS}
+    def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
+        return Outputs.of_text(records.answers(column))
 
-        return values
+    def shows_truth(self, records: Records, column: str, rows: Ints, options: Options) -> Mask:
+        try:
+            cells = references.read_references(records, column)
+        except FileError:
+            return np.zeros(len(rows), bool)
+        firsts = Column.of(cell[0] if cell else "" for cell in cells)
+        answers = self.extract(Outputs.of_text(firsts), rows, AUTO).answers
+        humans = self.humans.take(rows)
+        as_written = humans.matches(Answers(firsts), DEFAULT_PROTOCOL)
+        return (as_written + humans.matches(answers, DEFAULT_PROTOCOL)) > 0
 
-    def result(self, *parts: Any) -> "VqaResult":
-        return VqaResult(*parts)
-
-
-class VqaResult(Result):
-    benchmark: VqaBenchmark
-
-    @cached_property
-    def answers(self) -> list[Answers]:
-        """Each seed's answers to the scored questions."""
-        return [Answers(seed.text()) for seed in self.outputs]
-
-    @cached_property
-    def _judges(self) -> list[Judge]:
-        seeds = zip(self.answers, self.outputs, strict=True)
-        return [self.benchmark.judge(answers, outputs, self.rows) for answers, outputs in seeds]
-
-    def values_under(self, protocol: str) -> dict[str, Floats]:
-        seeds = [judge(protocol) for judge in self._judges]
-        return {metric: np.array([seed[metric] for seed in seeds]) for metric in METRICS}
-
-    @cached_property
-    def values(self) -> dict[str, Floats]:
-        return self.values_under(str(self.settings.protocol))
-
-    @property
-    def scores(self) -> Floats:
-        """Each seed's accuracy on each question, from 0 to 1."""
-        return self.values[self.settings.metric]
-
-    @cached_property
-    def headline(self) -> Measure:
-        return self._measure(self.settings.metric, ("overall", "overall", "Overall"))
-
-    @cached_property
-    def measures(self) -> list[Measure]:
-        types = {
-            m.key: m for m in self._slice_measures("answer_types", self.benchmark.answer_types)
-        }
-        keys = [key for key in TYPE_LABELS if key in types] + sorted(types.keys() - TYPE_LABELS)
-        labels = [TYPE_LABELS.get(key, key.capitalize()) for key in keys]
-        typed = [replace(types[key], label=label) for key, label in zip(keys, labels, strict=True)]
-        return [self.headline, *typed]
-
-    @property
-    def plain(self) -> float:
-        """The overall accuracy by min(k/3, 1)."""
-        return self.estimate_of(self.values["plain"]).value
-
-    @property
-    def leave_one_out(self) -> float:
-        return self.estimate_of(self.values["leave-one-out"]).value
-
-    @cached_property
-    def other_protocol(self) -> dict[str, Any]:
-        """The same run under the protocol that it is most likely to be mistaken for."""
-        name = "official-2021" if self.settings.protocol == DEFAULT_PROTOCOL else DEFAULT_PROTOCOL
-        other = self.values_under(name)[self.settings.metric]
-        affected = int((other != self.scores).any(axis=0).sum())
-        return {"protocol": name, "accuracy": self.estimate_of(other).value, "affected": affected}
-
-    def all_notes(self) -> list[str]:
-        blanks = 0
-        for seed in self.outputs:
-            is_blank = ~np.fromiter(map(bool, map(str.strip, seed.labels)), bool)
-            blanks += int((is_blank[seed.values] & seed.answered).sum())
-        return self.notes + [f"{self.name} has {counted(blanks, 'blank answer')}."] * bool(blanks)
-
-    def caveats(self) -> list[str]:
-        derived = "Answer types are derived from the most common human answer."
-        exact = "Each question has one reference answer, so accuracy is an exact match."
-        caveats = super().caveats() + [derived] * self.benchmark.types_are_derived
-        return caveats + [exact] * int(self.benchmark.humans.counts.max() == 1)
-
-    def remarks(self) -> list[str]:
-        if self.settings.metric == "plain":
-            remarks = [f"This is min(#humans/3, 1); leave-one-out gives {self.leave_one_out:.2f}."]
-        else:
-            remarks = [f"This is leave-one-out; plain min(#humans/3, 1) gives {self.plain:.2f}."]
-        other = self.other_protocol
-        if abs(other["accuracy"] - self.overall.value) >= NOTABLE_POINTS - 1e-9:
-            is_official = other["protocol"] != DEFAULT_PROTOCOL
-            scorer = "The official 2021 script" if is_official else "The default protocol"
-            remarks.append(
-                f"{scorer} (--protocol {other['protocol']}) would give {other['accuracy']:.2f}, "
-                f"differing on {counted(other['affected'], 'question')}."
+    def check_outputs(self, outputs: Outputs, source: str) -> None:
+        """A column of scores, flags or class numbers would pass for a run that is always wrong."""
+        labels = [label for label in outputs.labels[:200] if label]
+        if not self.has_truth or len(labels) < 2 or not all(map(_is_number_or_flag, labels)):
+            return
+        rows = np.flatnonzero(outputs.answered)
+        truth = self.humans.take(rows).answers.raw
+        alike = np.fromiter(map(_is_number_or_flag, map(normalize.full, truth.labels)), bool)
+        given = [label for label in outputs.text().take(rows).sorted().labels if label]
+        if alike[truth.codes].mean() >= 0.5 or not all(map(_is_number_or_flag, given)):
+            return
+        if len(given) > 1 and (all(map(_is_item_score, given)) or len(rows) >= _CLASS_NUMBERS_FROM):
+            raise MatchError(
+                f"{source} holds numbers or flags ({a_few(given)}), and the answers of "
+                f"{self.origin.name} are words. These look like per-question scores or class "
+                "numbers, not answers. Give the text of each answer."
             )
-        return remarks + super().remarks()
 
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "plain": self.plain,
-            "leave_one_out": self.leave_one_out,
-            "other_protocol": self.other_protocol,
-            "answer_types_derived": self.benchmark.types_are_derived,
-        }
+    def choose_extractor(self, extractor: str) -> str:
+        if extractor not in (AUTO, NONE):
+            EXTRACTORS.load(extractor)
+        # A choice or a yes is read from a sentence already.
+        return AUTO if extractor == SENTENCE and not self.scores_replies_as_written else extractor
 
-    def _score_columns(self) -> dict[str, list[Any]]:
-        columns = {"answer_type": self.benchmark.answer_types.take(self.rows).tolist()}
-        for seed, answers in enumerate(self.answers, 1):
-            columns["prediction" + f"_{seed}" * (self.seeds > 1)] = answers.raw.tolist()
-        scores = {"accuracy": self.scores, "plain": self.values["plain"]}
-        return columns | {title: values.mean(axis=0).tolist() for title, values in scores.items()}
+    def extract(self, outputs: Outputs, rows: Ints, extractor: str) -> Outputs:
+        written = outputs.as_written or outputs
+        if extractor == NONE:
+            return written
+        if extractor == AUTO:
+            answers, unread = self.extract_by_task(written.text(), rows)
+        else:
+            questions, offered = self.column("question"), self.offered
+            answers, unread = extract_in_context(
+                written.text(),
+                questions and questions.take(rows),
+                offered and offered.take(rows),
+                EXTRACTORS.load(extractor),
+            )
+        if answers.labels == written.labels and np.array_equal(answers.codes, written.values):
+            return written
+        return replace(
+            written, values=answers.codes, labels=answers.labels, unread=unread, as_written=written
+        )
+
+    def unread_as(self, outputs: Outputs, rows: Ints, right: bool) -> Outputs:
+        assert outputs.unread is not None
+        answers = outputs.text().tolist()
+        for item in np.flatnonzero(outputs.unread).tolist():
+            humans = self.humans.of_question(int(rows[item]))
+            truth = max(humans, key=humans.count)
+            answers[item] = truth if right else self.wrong_answer(truth)
+        return Outputs.of_text(Column.of(answers)).only(outputs.answered)
+
+    def wrong_answer(self, truth: str) -> str:
+        return ""
+
+    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+        lines = [("Reply", outputs.replies[item])]
+        if outputs.unread is not None and outputs.unread[item]:
+            lines.append(("Extracted", "(nothing could be read)"))
+        elif outputs.text()[item] != outputs.replies[item]:
+            lines.append(("Extracted", outputs.text()[item]))
+        return lines + [("Reference", text) for text in dict.fromkeys(self.humans.of_question(row))]
+
+    def item_columns(self, outputs: Sequence[Outputs], rows: Ints) -> dict[str, list[Any]]:
+        columns = {"answer_type": self.answer_types.take(rows).tolist()}
+        for number, seed in enumerate(outputs, 1):
+            suffix = f"_{number}" if len(outputs) > 1 else ""
+            columns[f"prediction{suffix}"] = seed.replies.tolist()
+            if seed.as_written:
+                columns[f"extracted{suffix}"] = seed.text().tolist()
+        return columns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VqaBenchmark(Benchmark):
+    """A benchmark whose task is known to have answers in words."""
+
+    task: VqaTask
+
+    def only(self, kept: Mask) -> "VqaBenchmark":
+        """The benchmark of some of the questions."""
+        if kept.all():
+            return self
+        rows, humans = np.flatnonzero(kept), self.task.humans
+        given = TextLists(humans.answers.raw, humans.counts).take(rows)
+        items = references.take_items(self.annotations, rows)
+        return replace(self, task=task_of(type(self.task), items, given, self.origin))
+
+
+def task_of(kind: type[VqaTask], items: Annotations, given: TextLists, origin: Origin) -> VqaTask:
+    """A task over items and human answers that come from no file."""
+    return kind(prepared(references.with_references(items, given)), origin)
 
 
 def require_vqa(benchmark: Benchmark, job: str) -> VqaBenchmark:
-    if not isinstance(benchmark, VqaBenchmark):
+    if isinstance(benchmark, VqaBenchmark):
+        return benchmark
+    if not isinstance(benchmark.task, VqaTask):
         raise UsageError(f"{job} needs a VQA benchmark, and {benchmark.name} is for another task.")
-    return benchmark
+    return VqaBenchmark(benchmark.task, benchmark.declaration)
 
 
-def require_vqa_result(result: Result, job: str) -> VqaResult:
-    require_vqa(result.benchmark, job)
-    assert isinstance(result, VqaResult)
-    return result
+def prepared(items: Annotations) -> Annotations:
+    """With what every score needs, so that the cache keeps it."""
+    humans = HumanAnswers(Answers(items.texts["answers"]), items.arrays["answer_counts"])
+    texts = {**items.texts, **{form.__name__: humans.answers.table(form) for form in _KEPT_FORMS}}
+    if "answer_type" not in items.columns:
+        texts["derived_types"] = humans.most_common.sorted().map(_answer_type)
+    return replace(items, texts=texts, arrays={**items.arrays, "agreement": humans.agreement()})
+
+
+def with_instruction(question: str, instruction: str) -> str:
+    """Question files that were made for a chat model hold the instruction already."""
+    return question if instruction.strip() in question else question + instruction
+
+
+def has_single_answers(items: Annotations) -> bool:
+    return "answer_counts" in items.arrays and bool((items.arrays["answer_counts"] == 1).all())
+
+
+def _with_true_letters(items: Annotations, is_index: bool) -> Annotations:
+    """If the questions are multiple choice, each answer as its option's letter."""
+    if not has_single_answers(items):
+        return items
+    truth = items.texts["answers"]
+    offered = items.lists.get("options") or options.implied_options(truth, items.column("question"))
+    letters = options.true_letters(truth, offered, is_index) if offered else None
+    if offered is None or letters is None:
+        return items
+    texts = {"answers": letters.sorted(), "letters": letters}
+    return replace(items, texts=texts, lists={**items.lists, "options": offered})
+
+
+def _answer_type(answer: str) -> str:
+    if answer in ("yes", "no"):
+        return "yes/no"
+    return "number" if _NUMBER.fullmatch(answer) else "other"
+
+
+def _opening_words(question: str) -> str:
+    return " ".join(normalize.split_question(question[:200])[:2])
+
+
+def _length_label(text: str, longest: int) -> str:
+    words = len(text.split())
+    if words >= longest:
+        return f"{longest} words or more"
+    return "1 word" if words == 1 else f"{words} words"
+
+
+def _is_number_or_flag(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text)) or text.lower() in ("true", "false")
+
+
+def _is_item_score(text: str) -> bool:
+    if not _NUMBER.fullmatch(text):
+        return True
+    scales = (float(text), float(text) / 100)
+    return any(abs(value - score) < 0.005 for value in scales for score in _ITEM_SCORES)

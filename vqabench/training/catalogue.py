@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from vqabench.errors import UsageError
-from vqabench.layouts.recognition import TASK_NAMES
+from vqabench.tasks import title_of
 from vqabench.training import outside_models
 
 REFERENCE = "grounded-seq2seq"
@@ -35,8 +35,8 @@ class Entry:
 
     def load(self, name: str, task: str) -> Any:
         if task not in self.by_task:
-            tasks = " and ".join(TASK_NAMES.get(own, own) for own in self.by_task)
-            raise UsageError(f"{name} is a model for {tasks}, not {TASK_NAMES.get(task, task)}.")
+            tasks = " and ".join(map(title_of, self.by_task))
+            raise UsageError(f"{name} is a model for {tasks}, not {title_of(task)}.")
         if self.is_trained:
             require_training_extra()
         found = self.by_task[task]

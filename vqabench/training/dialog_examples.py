@@ -18,11 +18,11 @@ from vqabench.training.vocabulary import SPECIAL_WORDS, Vocabulary, commonest, w
 
 def _dialogs_of(benchmark: Benchmark) -> Dialogs:
     """Those with a ranked round, in the order of the benchmark's image codes."""
-    assert benchmark.origin.read_records
-    data = dialog_files.read_dialogs(benchmark.origin.read_records())
+    assert isinstance(benchmark.task, dialog_files.Dialog)
+    data = benchmark.task.dialogs
     by_image = {str(dialog.image_id): dialog for dialog in data.dialogs}
-    data.dialogs = [by_image[image] for image in benchmark.annotations.columns["image_id"].labels]
-    return data
+    images = benchmark.annotations.columns["image_id"].labels
+    return Dialogs(data.questions, data.answers, [by_image[image] for image in images])
 
 
 class DialogExamples(Examples):

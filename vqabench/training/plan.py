@@ -6,14 +6,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from vqabench.catalog import loading
-from vqabench.catalog.run_info import (
-    FORMAT_VERSION,
-    BenchmarkRecord,
-    RunInfo,
-    has_run_info,
-    read_run_info,
-)
+from vqabench.catalog.run_info import FORMAT_VERSION, RunInfo, has_run_info, read_run_info
 from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import BenchmarkRecord
 from vqabench.errors import FileError, MatchError, UsageError, require_choice
 from vqabench.training import run_folder
 from vqabench.training.catalogue import (
@@ -94,7 +89,7 @@ def _load_splits(
 ) -> tuple[Benchmark, Benchmark | None, Benchmark]:
     source, test, val = options.train, None, None
     if options.benchmark is not None:
-        test = loading.load_to_answer(options.benchmark, options.questions, **options.task_options)
+        test = loading.load_benchmark(options.benchmark, options.questions, **options.task_options)
     if source is None:
         task = next(iter(entry.by_task)) if test is None else test.task.family
         if task not in DEFAULT_SPLITS or (test is not None and not test.origin.synthetic):

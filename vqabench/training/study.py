@@ -8,14 +8,9 @@ from typing import Any
 import msgspec
 
 from vqabench.catalog import loading
-from vqabench.catalog.run_info import (
-    PREDICTIONS,
-    BenchmarkRecord,
-    has_run_info,
-    read_recipe_keys,
-    read_run_info,
-)
+from vqabench.catalog.run_info import PREDICTIONS, has_run_info, read_recipe_keys, read_run_info
 from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import BenchmarkRecord
 from vqabench.errors import UsageError, listed
 from vqabench.evaluation.scoring import score_runs
 from vqabench.io.json_files import decode

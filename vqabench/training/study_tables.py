@@ -8,7 +8,8 @@ from typing import Any
 from vqabench.catalog.run_info import FREE_KEYS, read_recipe_keys, refuse_mixed_seeds
 from vqabench.core.benchmark import Benchmark
 from vqabench.evaluation.comparison import compare
-from vqabench.evaluation.result import Result, mean_and_spread
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.result_tables import mean_and_spread
 from vqabench.io.storage import write_file
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note

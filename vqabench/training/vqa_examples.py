@@ -80,7 +80,7 @@ def question_type_list(benchmark: Benchmark, rows: Ints) -> list[str]:
 
 
 def answer_list(benchmark: Benchmark, rows: Ints, settings: Any) -> list[str]:
-    given = Counter(require_vqa(benchmark, "Training").humans.most_common.take(rows).tolist())
+    given = Counter(require_vqa(benchmark, "Training").task.humans.most_common.take(rows).tolist())
     often = Counter({text: n for text, n in given.items() if n >= settings.min_answer_count})
     if not often:
         raise UsageError(
@@ -138,7 +138,7 @@ class WrittenAnswers(_Questions):
     def build_vocabulary(
         cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None
     ) -> Vocabulary:
-        humans = require_vqa(benchmark, "Training").humans.take(rows)
+        humans = require_vqa(benchmark, "Training").task.humans.take(rows)
         counts = word_counts(benchmark.questions().take(rows))
         for word, times in word_counts(humans.answers.standard, str.split).items():
             counts[word] += times * len(rows) / int(humans.counts.sum())  # type: ignore[assignment]

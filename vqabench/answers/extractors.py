@@ -1,0 +1,45 @@
+"""The extractors by name, and their use on a column of replies.
+
+An extractor is a function of the reply, the question and the options. It gives the answer inside
+the reply, or None if that can't be read. It never sees the references.
+"""
+
+from collections.abc import Callable, Sequence
+from string import ascii_uppercase
+
+import numpy as np
+
+from vqabench.io.columns import Column, Ints, Mask, TextLists
+from vqabench.plugins import Plugins
+
+Extractor = Callable[[str, str, Sequence[str]], str | None]
+AUTO, NONE, SENTENCE = "auto", "none", "sentence"
+LETTERS = ascii_uppercase
+# `auto` is each task's own, and `none` changes nothing.
+EXTRACTORS = Plugins("extractor", {SENTENCE: "vqabench.answers.extractors:sentence"})
+
+
+def sentence(reply: str, question: str, options: Sequence[str]) -> str | None:
+    from vqabench.answers.extraction.sentences import short_answer
+
+    return short_answer(reply, question)
+
+
+def extract_each(replies: Column, extract: Callable[[str], str | None]) -> tuple[Column, Mask]:
+    """The answers, blank where unread, and which those are; for a rule of the reply alone."""
+    return _spread(list(map(extract, replies.labels)), replies.codes)
+
+
+def extract_in_context(
+    replies: Column, questions: Column | None, options: TextLists | None, extract: Extractor
+) -> tuple[Column, Mask]:
+    """Like `extract_each`, for an extractor that reads the question or the options too."""
+    asked = questions.tolist() if questions else [""] * len(replies)
+    offered = options or [()] * len(replies)
+    answers = list(map(extract, replies.tolist(), asked, offered))
+    return _spread(answers, np.arange(len(replies)))
+
+
+def _spread(answers: list[str | None], codes: Ints) -> tuple[Column, Mask]:
+    unread = np.fromiter((answer is None for answer in answers), bool, len(answers))
+    return Column.of(answer or "" for answer in answers).take(codes), unread[codes]

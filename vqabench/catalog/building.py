@@ -1,0 +1,52 @@
+"""From annotations to a `Benchmark`: settle its declaration, and then its task."""
+
+from collections.abc import Sequence
+
+from vqabench.catalog.recognition import recognize
+from vqabench.core.annotations import Annotations
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.declaration import Declaration
+from vqabench.core.task import Origin, Task
+from vqabench.errors import UsageError
+from vqabench.tasks import built_in_tasks, reader_of_family, task_named
+
+
+def build(
+    items: Annotations, origin: Origin, declaration: Declaration | None, names: Sequence[str]
+) -> Benchmark:
+    """Without a declaration, the content or `names` may show one; else the form decides."""
+    declaration = declaration or recognize(items, names) or Declaration()
+    return _under(items, origin, declaration, declaration.task)
+
+
+def redeclared(benchmark: Benchmark, declaration: Declaration) -> Benchmark:
+    return _under(benchmark.annotations, benchmark.origin, declaration, declaration.task)
+
+
+def retasked(benchmark: Benchmark, task: str) -> Benchmark:
+    """The same file under another task, such as A-OKVQA's multiple choice."""
+    if task == benchmark.task.name:
+        return benchmark
+    own = benchmark.declaration
+    declaration = Declaration(own.name, own.title, task=task, submission=own.submission)
+    return _under(benchmark.annotations, benchmark.origin, declaration, task)
+
+
+def _under(
+    items: Annotations, origin: Origin, declaration: Declaration, task: str | None
+) -> Benchmark:
+    kind = task_named(task) if task else _task_by_form(items)
+    if not _takes(kind, items) and origin.read_for:
+        items = origin.read_for(kind)
+    if not _takes(kind, items):
+        raise UsageError(f"{origin.name} does not have the form of the task {kind.name}.")
+    return Benchmark(kind(items, origin), declaration)
+
+
+def _takes(task: type[Task], items: Annotations) -> bool:
+    return task.family == items.family and task.fits(items)
+
+
+def _task_by_form(items: Annotations) -> type[Task]:
+    fitting = (task for task in built_in_tasks() if _takes(task, items))
+    return next(fitting, None) or reader_of_family(items.family)

@@ -1,0 +1,51 @@
+"""The declared benchmarks: those in benchmarks/, those of other packages, and a user's file."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from vqabench.core.declaration import Declaration, read_declaration
+from vqabench.errors import UsageError, shorten
+from vqabench.io.records import column_key
+from vqabench.io.storage import PathLike
+from vqabench.plugins import Plugins
+
+SUFFIX = ".toml"
+# An entry point names an object that is the path of a TOML file.
+_INSTALLED = Plugins("benchmark", {})
+
+
+@cache
+def built_in() -> list[Declaration]:
+    files = sorted((Path(__file__).parent / "benchmarks").glob(f"*{SUFFIX}"))
+    return list(map(read_declaration, files))
+
+
+def installed() -> Iterator[Declaration]:
+    return (read_declaration(Path(_INSTALLED.load(name)), name) for name in _INSTALLED.names())
+
+
+def is_declaration_file(name: PathLike) -> bool:
+    return Path(name).suffix.lower() == SUFFIX
+
+
+def find(name: PathLike) -> Declaration | None:
+    """By a name such as `docvqa` or `DocVQA`, or by the path of its file."""
+    if is_declaration_file(name):
+        return read_declaration(Path(name))
+    for declaration in built_in():
+        if column_key(name) in (column_key(declaration.name), column_key(declaration.title)):
+            return declaration
+    if name in _INSTALLED.names():
+        return read_declaration(Path(_INSTALLED.load(str(name))), str(name))
+    return None
+
+
+def require(name: PathLike) -> Declaration:
+    if (declaration := find(name)) is None:
+        known = [*(each.name for each in built_in() if not each.needs), *_INSTALLED.names()]
+        raise UsageError(
+            f"Unknown benchmark {shorten(str(name))}. Choose from: {', '.join(known)}; or give "
+            "your own TOML file."
+        )
+    return declaration

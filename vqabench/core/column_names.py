@@ -1,0 +1,67 @@
+"""What people call the columns of a VQA file, and which column is which."""
+
+from vqabench.io.records import KEY, Records
+
+ID_COLUMNS = ("question_id", "qid", "ques_id", "question_index", "id", "index")
+# These come from saving a table, so they may be real ids or mere row numbers.
+ROW_LABEL_COLUMNS = (KEY, "Unnamed: 0", "__index_level_0__", "level_0")
+IMAGE_COLUMNS = (
+    *("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name"),
+    *("img_name", "img_path", "image_file", "image_filename", "img", "picture", "photo"),
+)
+QUESTION_COLUMNS = ("question", "question_text", "query", "problem", "prompt", "input")
+REFERENCE_LIST_COLUMNS = (
+    *("answers", "direct_answers", "gt_answers", "human_answers", "references"),
+    *("ground_truths", "ground_truth_answers", "gold_answers", "true_answers"),
+)
+REFERENCE_COLUMNS = (
+    *("gt_answer", "ground_truth", "gt", "reference", "ground_truth_answer", "gt_ans"),
+    *("gold_answer", "true_answer", "correct_answer", "reference_answer", "expected_answer"),
+)
+# These hold the truth only in a file that has no plainer name for it.
+VAGUE_REFERENCE_COLUMNS = (
+    *("gold", "truth", "true", "y_true", "true_label", "label", "labels", "target", "targets"),
+    *("annotation", "expected", "multiple_choice_answer", "solution"),
+)
+_LONGEST_IMAGE_NAME = 500
+_SAMPLE = 50
+
+
+def picture_column(records: Records) -> str | None:
+    """The column that holds the pictures themselves, as bytes or as base64 text."""
+    for name in filter(records.__contains__, IMAGE_COLUMNS):
+        if records.is_binary(name) or _holds_long_text(records, name):
+            return name
+    return None
+
+
+def image_column(records: Records) -> str | None:
+    """The column that names each item's image."""
+    for name in filter(records.__contains__, IMAGE_COLUMNS):
+        if _holds_long_text(records, name):
+            continue
+        cells = records.sample(name, _SAMPLE)
+        if records.is_binary(name):
+            cells = [cell.get("path") if isinstance(cell, dict) else None for cell in cells]
+        if _are_plain(cells) and any(cell not in (None, "") for cell in cells):
+            return name
+    return None
+
+
+def question_column(records: Records, *other_names: str) -> str | None:
+    """Chat logs keep a list of messages under the same names, and that is no question text."""
+    names = filter(records.__contains__, (*QUESTION_COLUMNS, *other_names))
+    return next((name for name in names if holds_plain_values(records, name)), None)
+
+
+def holds_plain_values(records: Records, name: str) -> bool:
+    return not records.is_binary(name) and _are_plain(records.sample(name, _SAMPLE))
+
+
+def _are_plain(cells: list[object]) -> bool:
+    return all(cell is None or isinstance(cell, str | int | float) for cell in cells)
+
+
+def _holds_long_text(records: Records, name: str) -> bool:
+    cells = records.sample(name, _SAMPLE)
+    return any(isinstance(cell, str) and len(cell) > _LONGEST_IMAGE_NAME for cell in cells)

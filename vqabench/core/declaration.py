@@ -1,0 +1,87 @@
+"""A benchmark's rules, as its TOML file declares them. docs/extending.md describes each key."""
+
+import tomllib
+from pathlib import Path
+
+import msgspec
+
+from vqabench.errors import FileError
+from vqabench.io.source import read_content, reporting_read_errors
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Signs(_Table, frozen=True):
+    """How a file shows that it is of this benchmark. Any one sign is enough."""
+
+    # Patterns for the name that tools put last in a file's name.
+    file_names: list[str] = []
+    # Hashes of a few of its questions, of which the file must have three quarters.
+    questions: list[str] = []
+    # Sets of columns, of which the file must have one whole.
+    columns: list[list[str]] = []
+    # Its categories. The file must have no others, and at least half of these.
+    categories: list[str] = []
+    # A pattern that the names of its images hold.
+    images: str = ""
+
+
+class Address(_Table, frozen=True):
+    url: str
+    sha256: str | None = None
+    member: str | None = None  # the file to take from an archive
+
+
+class Split(_Table, frozen=True):
+    """What `data fetch` downloads."""
+
+    annotations: Address
+    questions: Address | None = None
+    convert: str | None = None
+
+
+class Declaration(_Table, frozen=True):
+    """Whatever is left out follows from the form of the references."""
+
+    name: str = ""
+    title: str = ""
+    annotations: str | None = None
+    questions: str | None = None
+    images: str | None = None
+
+    task: str | None = None
+    metric: str | None = None
+    also_report: list[str] = []
+    protocol: str | None = None
+    extract: str = "auto"
+    # The column of the breakdown, under each name that tools give it.
+    categories: list[str] = []
+    # If set, an item may list several categories, and counts once in each.
+    category_separator: str = ""
+    sizes: list[int] = []  # of its whole splits
+    needs: str = ""  # what its official scoring needs and vqabench lacks, such as a judge
+
+    prompt: str | None = None
+    new_tokens: int = 16
+    submission: str | None = None
+    recognize: Signs = Signs()
+    downloads: dict[str, Split] = {}
+
+
+def read_declaration(path: Path, name: str | None = None) -> Declaration:
+    with reporting_read_errors(path):
+        text = read_content(path).decode()
+        try:
+            keys = tomllib.loads(text)
+            declaration = msgspec.convert({"name": name or path.stem} | keys, Declaration)
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+            raise FileError(f"{path} is no benchmark declaration: {error}.") from error
+    files = {
+        role: str((path.parent / relative).resolve())
+        for role in ("annotations", "questions", "images")
+        if (relative := getattr(declaration, role))
+    }
+    title = declaration.title or declaration.name
+    return msgspec.structs.replace(declaration, title=title, **files)

@@ -1,0 +1,41 @@
+"""A layout: how one tool writes its files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import Outputs, Run
+from vqabench.errors import UsageError
+from vqabench.io.records import Records
+
+# A run's outputs for every item, by the name of the task under which they were read.
+Answered = Mapping[str, tuple[Benchmark, Outputs]]
+
+
+class Layout(ABC):
+    submission_suffix: ClassVar[str] = ".json"
+
+    @abstractmethod
+    def recognizes(self, records: Records) -> bool:
+        """Whether this tool wrote these records."""
+
+    @abstractmethod
+    def read(self, records: Records) -> Run:
+        """Say which column plays which part."""
+
+    def read_column(self, records: Records, column: str) -> Run:
+        """Like `read`, where the user has named the prediction's column."""
+        run = self.read(records)
+        column = run.records.require(column)
+        return replace(run, prediction=column, rivals=(), unknown=(), columns_by_task={})
+
+    def is_byproduct(self, file: Path) -> bool:
+        """Whether the tool leaves such a file beside a run, as it does its own scores."""
+        return False
+
+    def submission(self, answered: Answered, raw: bool) -> bytes:
+        """The file that a server takes in this layout. With `raw`, answers stay as written."""
+        raise UsageError("No server takes this layout.")

@@ -1,0 +1,198 @@
+"""A task: what truth and output are for one kind of item."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from vqabench.core.annotations import Annotations
+from vqabench.core.run import BenchmarkRecord, Outputs
+from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
+from vqabench.io.columns import Column, Ids, Ints, Mask, locate
+from vqabench.io.records import Records
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a task reads a benchmark's annotations from."""
+
+    records: Records
+    options: Options = field(default_factory=dict)
+    references: str | None = None  # their column, in a run that carries its own
+    read_questions: Callable[[], Annotations] | None = None
+    with_truth: bool = True
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a benchmark came from, and how to read more of it."""
+
+    name: str
+    files: Sequence[Path] = ()
+    record: BenchmarkRecord | None = None
+    synthetic: bool = False
+    images: Path | None = None
+    read_questions: Callable[[], Annotations] | None = field(default=None, repr=False)
+    read_records: Callable[[], Records] | None = field(default=None, repr=False)
+    run_records: Records | None = field(default=None, repr=False)  # if it came from inside a run
+    # The annotations as another task of the same family reads them.
+    read_for: "Callable[[type[Task]], Annotations] | None" = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """Rows that every table shows under the headline. `section` is their place in the JSON."""
+
+    section: str
+    groups: dict[str, Ints]  # in the order of the table
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+class Task(ABC):
+    """The class reads files. An instance holds one benchmark's items, and knows their truth."""
+
+    name: ClassVar[str]
+    # The tasks of a family read the same files and take the same runs. Stored formats record it.
+    family: ClassVar[str]
+    title: ClassVar[str]
+    item_noun: ClassVar[str] = "question"
+    id_title: ClassVar[str] = "id"
+    # Its own options, and those among them that name a file.
+    options: ClassVar[tuple[str, ...]] = ()
+    file_options: ClassVar[tuple[str, ...]] = ()
+    submission: ClassVar[str | None] = None  # the layout that its server takes
+    ids_may_be_rows: ClassVar[bool] = False
+    # Whether the official figure takes a reply as written, so that extraction is shown beside it.
+    scores_replies_as_written: ClassVar[bool] = False
+    shows_categories: ClassVar[bool] = False
+    keeps_records: ClassVar[bool] = False  # in memory, because training reads more of them
+
+    @classmethod
+    def recognizes(cls, records: Records) -> bool:
+        """Whether these are annotations that only this task reads."""
+        return False
+
+    @classmethod
+    @abstractmethod
+    def read(cls, source: Source) -> Annotations:
+        """Complete annotations, with their digest."""
+
+    @classmethod
+    def fits(cls, annotations: Annotations) -> bool:
+        """Whether annotations of this family have the form that this task needs."""
+        return True
+
+    @classmethod
+    def files_beside(cls, annotations: Path) -> dict[str, Path]:
+        """Values for `file_options` that are found without being named."""
+        return {}
+
+    def __init__(self, annotations: Annotations, origin: Origin) -> None:
+        self.annotations, self.origin = annotations, origin
+
+    @property
+    def has_truth(self) -> bool:
+        """False for a test split, which can be predicted and not scored."""
+        return "truth" in self.annotations.arrays
+
+    @abstractmethod
+    def default_metric(self) -> str: ...
+
+    @abstractmethod
+    def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
+        """One output for each of a run's records."""
+
+    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+        """For `explain`: labelled texts that show one item's output and its truth."""
+        return []
+
+    def shows_truth(self, records: Records, column: str, rows: Ints, options: Options) -> Mask:
+        """Whether each record's cell in `column` is true of its item, which `rows` gives."""
+        return np.zeros(len(rows), bool)
+
+    def check_outputs(self, outputs: Outputs, source: str) -> None:  # noqa: B027
+        """Refuse outputs, lined up with the items, that can't be what the user meant."""
+
+    def extract(self, outputs: Outputs, rows: Ints, extractor: str) -> Outputs:
+        """The answers inside the replies to the items at `rows`."""
+        return outputs
+
+    def choose_extractor(self, extractor: str) -> str:
+        """The name of what `extract` would do."""
+        return "none"
+
+    def unread_as(self, outputs: Outputs, rows: Ints, right: bool) -> Outputs | None:
+        """The outputs if every unread one had been right, or wrong."""
+        return None
+
+    def wanted_items(self, answered: Mask) -> Mask:
+        """The items that a run has to answer."""
+        return np.ones(len(answered), bool)
+
+    def train_rows(self) -> Mask | None:
+        """The items to learn from, in a file that holds several splits."""
+        return None
+
+    def breakdowns(self) -> list[Breakdown]:
+        return []
+
+    def caveats(self) -> list[str]:
+        return []
+
+    def details(self) -> dict[str, Any]:
+        """More keys for a result's JSON."""
+        return {}
+
+    def item_columns(self, outputs: Sequence[Outputs], rows: Ints) -> dict[str, list[Any]]:
+        """What the per-item table shows of each seed's outputs."""
+        return {}
+
+    def prompts(self, instruction: str | None) -> Column:
+        """What a chat model is asked. `instruction` replaces the task's own."""
+        raise UsageError(f"{self.origin.name} is for {self.title}, which has no prompt.")
+
+    @cached_property
+    def _questions_file(self) -> Annotations | None:
+        if self.origin.read_questions is None:
+            return None
+        return questions_for(self.annotations.ids, self.origin.read_questions(), self.origin.name)
+
+    def column(self, name: str) -> Column | None:
+        """A column of the annotations, or else of the questions file, which is read only then."""
+        column = self.annotations.column(name)
+        if column is None and self._questions_file:
+            return self._questions_file.column(name)
+        return column
+
+    def questions(self) -> Column:
+        if (text := self.column("question")) is None:
+            raise FileError(
+                f"This needs the question text of {self.origin.name}. Give --questions FILE."
+            )
+        return text
+
+    def slices(self, name: str) -> Column:
+        if (column := self.column(name)) is None:
+            fields = a_few([*self.annotations.columns, *self.annotations.lists], 20) or "none"
+            raise UsageError(
+                f"{self.origin.name} has no column {name!r} to slice by. It has: {fields}."
+            )
+        return column
+
+
+def questions_for(ids: Ids, questions: Annotations, name: str) -> Annotations:
+    """A questions file's columns, in the order of these ids."""
+    rows = locate(ids, questions.ids)
+    if len(absent := ids[rows < 0]):
+        raise MatchError(
+            f"The questions file lacks {counted(len(absent), 'question')} of {name} "
+            f"({a_few(absent)}). Give the one for this split with --questions."
+        )
+    columns = {title: column.take(rows) for title, column in questions.columns.items()}
+    return Annotations(questions.family, ids, columns)

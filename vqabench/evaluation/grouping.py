@@ -1,0 +1,52 @@
+"""Sort the files of folders by the benchmark that each is for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from vqabench.catalog import declarations
+from vqabench.catalog.recognition import named_in
+from vqabench.core.run import Run
+from vqabench.errors import NoCommonIds, OtherBenchmark
+from vqabench.evaluation.finding import Finder
+from vqabench.evaluation.join import join
+
+
+def group_by_benchmark(runs: Sequence[Run], finder: Finder) -> list[list[Run]]:
+    if len(runs) == 1:
+        return [list(runs)]
+    names = {run: finder.known_name(run) or _name_in_file_name(run) for run in runs}
+
+    def belongs(run: Run, group: list[Run]) -> bool:
+        known = next(filter(None, map(names.get, group)), None)
+        if known and names[run] and known != names[run]:
+            return False
+        first = group[0]
+        if first.references and run.references and not run.recorded:
+            try:
+                return join(run, finder.own([first])).is_checked
+            except NoCommonIds:
+                pass  # then they may be shards
+            except OtherBenchmark:
+                return False
+        if known and names[run]:
+            return not (run.references and _are_whole_splits(run, first, finder))
+        return run.family == first.family and set(run.records.titles) == set(first.records.titles)
+
+    groups: list[list[Run]] = []
+    for run in runs:
+        if (group := next((group for group in groups if belongs(run, group)), None)) is None:
+            groups.append([run])
+        else:
+            group.append(run)
+    return groups
+
+
+def _name_in_file_name(run: Run) -> str | None:
+    declaration = named_in(Path(run.source).name, declarations.built_in())
+    return declaration.name if declaration and not run.references else None
+
+
+def _are_whole_splits(run: Run, other: Run, finder: Finder) -> bool:
+    """Val and test of one benchmark are disjoint too, and no shards."""
+    sizes = finder.own([run]).declaration.sizes
+    return run.records.length in sizes and other.records.length in sizes

@@ -1,0 +1,73 @@
+"""The benchmark that runs carry inside them, as references beside their predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vqabench.catalog.loading import load_source
+from vqabench.core.annotations import first_repeated
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.column_names import ID_COLUMNS, IMAGE_COLUMNS, ROW_LABEL_COLUMNS
+from vqabench.core.declaration import Declaration
+from vqabench.core.run import Run
+from vqabench.core.task import Options, Origin, Source
+from vqabench.errors import MatchError
+from vqabench.evaluation.evidence import truth_share
+from vqabench.evaluation.join import join
+from vqabench.io.columns import Ids, as_ids
+from vqabench.io.records import Records
+from vqabench.tasks import reader_of_family
+
+_SAME_FROM = 0.99
+
+
+def own_benchmark(
+    runs: Sequence[Run], declaration: Declaration | None, options: Options
+) -> Benchmark:
+    """From the fullest of the runs, which all have references, and what the others add to it."""
+    first, *others = sorted(runs, key=lambda run: (-run.records.length, not run.image, run.source))
+    assert first.references
+    parts = [_items_of(run, first.references) for run in (first, *filter(_has_ids, others))]
+    ids: Ids = np.concatenate([own for own, _ in parts])
+    ids = as_ids(ids.tolist()) if ids.dtype == object else ids
+    records = parts[0][1]
+    if len(parts) > 1 or first_repeated(ids) is not None:  # padded batches repeat records
+        rows = np.sort(np.unique(ids, return_index=True)[1])
+        if rows[-1] >= records.length:
+            records = Records.concatenated(first.source, [part for _, part in parts])
+        records = records.take(rows) if len(rows) < records.length else records
+
+    source = Source(records, {**options, **first.task_options}, first.references)
+    files = [Path(run.source) for run in (first, *others)]
+    origin = Origin(f"the references in {files[0].name}", files, run_records=first.records)
+    built = load_source(source, origin, declaration, reader_of_family(first.family))
+    if built.declaration.title:
+        origin = replace(built.origin, name=built.declaration.title)
+        built = Benchmark(type(built.task)(built.annotations, origin), built.declaration)
+    for other in others if built.has_truth else ():
+        if truth_share(other, str(other.references), built, join(other, built).rows) < _SAME_FROM:
+            raise MatchError(
+                f"The references in {other.source} differ from those in {first.source}. Name the "
+                "benchmark that both runs are for with -b."
+            )
+    return built
+
+
+def _has_ids(run: Run) -> bool:
+    return run.id is not None
+
+
+def _items_of(run: Run, references: str) -> tuple[Ids, Records]:
+    """A run's records without its predictions, and with each part under its plainest name."""
+    records, own = run.records, str(run.references)
+    ids = records.ids(run.id) if run.id else np.arange(records.length)
+    outputs = (run.prediction, *run.rivals, *run.columns_by_task.values(), run.confidence or "")
+    replaced = (*ID_COLUMNS, *ROW_LABEL_COLUMNS, run.id or "", run.question or "", own)
+    items = records.without(*outputs, *replaced, *(IMAGE_COLUMNS if run.image else ()))
+    items = items.with_column("question_id", ids if ids.dtype != object else ids.tolist())
+    for title, name in (("question", run.question), ("image_id", run.image)):
+        if name:
+            items = items.with_column(title, records.text(name))
+    return ids, items.with_column(references, records.values(own))

@@ -1,0 +1,98 @@
+"""Put results on the same items, and make one method of its seeds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import chain, count
+
+import numpy as np
+
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import Outputs
+from vqabench.errors import MatchError, UsageError, counted
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.run_files import refuse_mixed_methods
+from vqabench.io.columns import locate
+
+
+def on_shared_items(results: Sequence[Result], missing: str | None = None) -> list[Result]:
+    """The results under one signature, or an error that says why they have none."""
+    first = results[0]
+    for other in results[1:]:
+        for what, values in (
+            ("benchmarks", [r.benchmark.annotations.digest for r in (first, other)]),
+            ("protocols", [r.settings.protocol for r in (first, other)]),
+            ("metrics", [r.settings.metric for r in (first, other)]),
+            ("extractors", [r.settings.extract for r in (first, other)]),
+        ):
+            if values[0] != values[1]:
+                raise MatchError(
+                    f"{first.name} and {other.name} were scored with different {what} "
+                    f"({values[0]} and {values[1]}). Score both the same way."
+                )
+    results = [_in_order_of(first.benchmark, result) for result in results]
+    if all(np.array_equal(first.rows, other.rows) for other in results[1:]):
+        return list(results)
+    noun = first.benchmark.item_noun
+    rows = reduce(np.intersect1d, (result.rows for result in results))
+    counts = ", ".join(f"{result.name} has {len(result.rows):,}" for result in results)
+    if not len(rows):
+        raise MatchError(f"The runs share no {noun}: {counts}.")
+    if missing != "skip":
+        raise MatchError(
+            f"The runs cover different {noun}s: {counts}, and they share {len(rows):,}. "
+            "Use --missing skip to score them on those."
+        )
+    note = f"Scored on the {counted(len(rows), noun)} that all runs share ({counts})."
+    shared = [result.on_rows(rows) for result in results]
+    return [replace(shared[0], notes=[*first.notes, note]), *shared[1:]]
+
+
+def pooled(seeds: Result | Sequence[Result], missing: str | None = None) -> Result:
+    """Several results of one method as a single result over seeds."""
+    if isinstance(seeds, Result):
+        return seeds
+    if not (isinstance(seeds, Sequence) and seeds and all(isinstance(s, Result) for s in seeds)):
+        raise UsageError("Expected a result of `Benchmark.score`, or a list of them, one per seed.")
+    shared = on_shared_items(seeds, missing)
+    files = [file for seed in shared for file in seed.files]
+    refuse_mixed_methods(shared[0].name, files)
+    given = [outputs for seed in shared for outputs in seed.outputs]
+    outputs = distinct_seeds(given)
+    duplicates = len(given) - len(outputs) + sum(seed.duplicate_seeds for seed in shared)
+    return replace(shared[0], outputs=outputs, files=files, duplicate_seeds=duplicates)
+
+
+def distinct_seeds(seeds: Sequence[Outputs]) -> list[Outputs]:
+    """A copy of a run would pass for a second seed with no spread at all."""
+    kept: list[Outputs] = []
+    for seed in seeds:
+        if not any(_are_identical(seed, other) for other in kept):
+            kept.append(seed)
+    return kept
+
+
+def _are_identical(one: Outputs, other: Outputs) -> bool:
+    if not one.labels:
+        return np.array_equal(one.values, other.values)
+    first, second = one.replies, other.replies
+    return np.array_equal(first.codes_in(second.labels), second.codes)
+
+
+def _in_order_of(benchmark: Benchmark, result: Result) -> Result:
+    """Two loads of one benchmark may list its items in different orders."""
+    if result.benchmark is benchmark:
+        return result
+    rows = locate(result.benchmark.ids[result.rows], benchmark.ids)
+    order = np.argsort(rows)
+    outputs = [seed.take(order) for seed in result.outputs]
+    return replace(result, benchmark=benchmark, rows=rows[order], outputs=outputs)
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """A repeated name gains a number."""
+    taken: dict[str, None] = {}
+    for name in names:
+        options = chain([name], (f"{name} ({number})" for number in count(2)))
+        taken[next(option for option in options if option not in taken)] = None
+    return list(taken)

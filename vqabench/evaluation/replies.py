@@ -1,0 +1,83 @@
+"""What a run's replies are like: blank, unread, cut off, or sentences."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vqabench.evaluation.measures import Measured
+
+WORDY_FROM = 0.05  # of the replies
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Unread:
+    """The replies from which no answer could be read. They count as wrong."""
+
+    count: int = 0
+    cut_off: int = 0
+    range: tuple[float, float] | None = None  # of the score, if they could be read
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"unread": self.count, "cut_off": self.cut_off, "range": self.range}
+
+    def sentence(self) -> str:
+        subject = (
+            "1 reply, which counts" if self.count == 1 else f"{self.count:,} replies, which count"
+        )
+        sentence = f"No answer could be read in {subject} as wrong"
+        if self.cut_off:
+            sentence += f" ({self.cut_off:,} seem cut off)"
+        if self.range is None:
+            return f"{sentence}."
+        low, high = self.range
+        return f"{sentence}. If they were read, the score would lie from {low:.2f} to {high:.2f}."
+
+
+def unread_of(result: Measured) -> Unread:
+    if not (count := sum(seed.unread_count for seed in result.outputs)):
+        return Unread()
+    from vqabench.answers.extraction.cut_off import looks_cut_off
+
+    cut_off = 0
+    for seed in result.outputs:
+        if seed.labels and seed.unread is not None:
+            unread = seed.replies.take(np.flatnonzero(seed.unread & seed.answered))
+            cut_off += sum(map(looks_cut_off, unread.tolist()))
+
+    def score_if(right: bool) -> float:
+        task, rows = result.benchmark.task, result.rows
+        outputs = [
+            task.unread_as(seed, rows, right) or seed if seed.unread_count else seed
+            for seed in result.outputs
+        ]
+        return replace(result, outputs=outputs).overall.value
+
+    ends = (score_if(right=False), result.overall.value, score_if(right=True))
+    return Unread(count, cut_off, (min(ends), max(ends)))
+
+
+def count_blanks(result: Measured) -> int:
+    blanks = 0
+    for seed in result.outputs:
+        written = seed.as_written or seed
+        is_blank = np.array([not label.strip() for label in written.labels])
+        if is_blank.any():
+            blanks += int((is_blank[written.values] & written.answered).sum())
+    return blanks
+
+
+def are_wordy(result: Measured) -> bool:
+    """Whether enough of some seed's answers are sentences for the score to measure wordiness."""
+    for seed in result.outputs:
+        answers = seed.text()
+        sample = answers.take(np.arange(0, len(answers), 1 + len(answers) // _SAMPLE)).sorted()
+        has_words = np.array([" " in label for label in sample.labels])
+        if has_words[sample.codes].mean() < WORDY_FROM:
+            continue
+        from vqabench.answers.extraction.sentences import is_sentence
+
+        if np.array(list(map(is_sentence, sample.labels)))[sample.codes].mean() >= WORDY_FROM:
+            return True
+    return False

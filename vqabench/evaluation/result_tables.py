@@ -1,0 +1,49 @@
+"""The tables of one result."""
+
+from collections.abc import Mapping, Sequence
+
+from vqabench.evaluation.measures import Measure, Measured
+from vqabench.report.document import Cell, Table, interval, number
+from vqabench.stats.inference import Estimate
+from vqabench.stats.selective import SelectivePrediction
+
+
+def mean_and_spread(estimate: Estimate) -> str:
+    spread = estimate.scores.spread
+    return number(estimate.value) + ("" if spread is None else f" ± {number(spread)}")
+
+
+def measure_table(result: Measured, first_title: str, measures: Sequence[Measure]) -> Table:
+    rows: list[list[str | Cell]] = []
+    for measure in measures:
+        if (estimate := measure.estimate) is None:
+            rows.append([measure.label, "unavailable", "", "0"])
+            continue
+        value = Cell(mean_and_spread(estimate), bold=measure is result.headline)
+        rows.append([measure.label, value, interval(estimate.ci), f"{estimate.n:,}"])
+    is_one_metric = bool(first_title) or not result.metric.shown_with
+    noun = result.benchmark.item_noun.capitalize()
+    header = [
+        first_title,
+        result.metric.label if is_one_metric else "Value",
+        "95% interval",
+        f"{noun}s",
+    ]
+    # Where several metrics come first, a rule parts them from the breakdown of the headline.
+    metrics = len(result.shown_metrics)
+    has_both = not first_title and 1 < metrics < len(rows)
+    caption = f"The rows under the rule give {result.metric.label}." if has_both else ""
+    return Table(header, rows, caption, rules_before=[metrics] if has_both else [])
+
+
+def category_table(result: Measured, values: Mapping[str, Mapping[str, float]]) -> Table:
+    metrics = result.shown_metrics
+    rows = [[key, *(number(own.get(m.name)) for m in metrics)] for key, own in values.items()]
+    return Table(["", *(metric.label for metric in metrics)], rows)
+
+
+def selective_table(selective: SelectivePrediction) -> Table:
+    rows = [
+        [each.label, number(each.value), interval(each.ci)] for each in selective.figures.values()
+    ]
+    return Table(["By confidence", "Percent", "95% interval"], rows)

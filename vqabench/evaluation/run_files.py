@@ -1,0 +1,177 @@
+"""What a RUN argument holds: a file, a run folder, a folder of either, or data in memory."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from vqabench import layouts
+from vqabench.catalog.run_info import (
+    PREDICTIONS,
+    has_run_info,
+    is_part_of_a_run,
+    read_run_info,
+    refuse_mixed_seeds,
+)
+from vqabench.core.column_names import ROW_LABEL_COLUMNS
+from vqabench.core.run import Run
+from vqabench.errors import FileError, NotARun, a_few, counted
+from vqabench.evaluation.protection import is_own_table
+from vqabench.evaluation.shards import is_named_like_a_shard, name_pattern
+from vqabench.io.reading import as_records, paused_collector, read_records
+from vqabench.io.records import Records
+from vqabench.io.storage import PathLike
+
+_PACKING_SUFFIXES = (".gz", ".zip")
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+_MODEL_COLUMNS = ("model_id", "model_name", "model")
+_SEED = re.compile(r"(seed|run|s)[-_=]?\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Method:
+    """The files of one RUN argument. They may be shards, seeds, or runs on several benchmarks."""
+
+    name: str
+    runs: Sequence[Run]
+    path: Path | None = None
+    notes: Sequence[str] = field(default_factory=list)
+    missing: str | None = None  # the policy that it was trained with
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path is not None and self.path.is_dir() and not _is_run_folder(self.path)
+
+
+def read_method(argument: Any, layout: str | None = None, column: str | None = None) -> Method:
+    def read(records: Records) -> Run:
+        return layouts.read_run(records, layout, column)
+
+    with paused_collector():
+        if isinstance(argument, list) and argument and isinstance(argument[0], os.PathLike):
+            parts = [read_method(file, layout, column) for file in argument]
+            return replace(parts[0], runs=[run for part in parts for run in part.runs])
+        if not isinstance(argument, str | os.PathLike):
+            return Method("run", [read(as_records("predictions", argument, layouts.RUN_WRAPPERS))])
+        name, path = _name_and_path(argument)
+        if path.is_dir() and not _is_run_folder(path):
+            runs, notes = _read_folder(path, read)
+        else:
+            file = _predictions_in(path) if path.is_dir() else path
+            runs, notes = [read(read_records(file, layouts.RUN_WRAPPERS))], []
+    infos = {run: read_run_info(folder) for run in runs if (folder := _run_folder_of(run))}
+    runs = [replace(run, recorded=infos[run].benchmark) if run in infos else run for run in runs]
+    missing = next((info.missing for info in infos.values()), None)
+    return Method(name, runs, path, notes, missing)
+
+
+def refuse_mixed_methods(name: str, sources: Iterable[Path], runs: Sequence[Run] = ()) -> None:
+    """Seeds are runs of one method, on the same data and with the same recipe."""
+    folders = [file.resolve().parent for file in sources if is_part_of_a_run(file)]
+    models = {read_run_info(folder).model for folder in folders}
+    models |= {_SEED.sub("", model) for model in map(_model_of, runs) if model}
+    if len(models) > 1:
+        raise FileError(
+            f"{name} holds runs of different models ({a_few(sorted(models))}), which are not "
+            f"seeds. To take each as its own run, name them one by one, as in {name}/*"
+        )
+    refuse_mixed_seeds(folders)
+
+
+def _model_of(run: Run) -> str | None:
+    column = run.records.find(*_MODEL_COLUMNS)
+    model = run.records.sample(column, 1)[0] if column else None
+    return model if isinstance(model, str) else None
+
+
+def _read_folder(folder: Path, read: Callable[[Records], Run]) -> tuple[list[Run], list[str]]:
+    runs, passed_over = [], []
+    for file in (files := _files_in(folder)):
+        if is_own_table(file) or layouts.is_byproduct(file):
+            passed_over.append(file.name)
+            continue
+        try:
+            run = read(read_records(file, layouts.RUN_WRAPPERS))
+        except NotARun:
+            passed_over.append(file.name)
+            continue
+        if any(
+            (run.id not in (None, *ROW_LABEL_COLUMNS[1:]), run.image, run.question, run.references)
+        ):
+            runs.append(run)
+        else:
+            passed_over.append(file.name)
+    if not runs:
+        others = f" It has: {a_few(file.name for file in files)}." if files else ""
+        raise FileError(f"{folder} holds no prediction files and no run folders.{others}")
+    skipped = f"{counted(len(passed_over), 'file')} with no run ({a_few(passed_over, 5)})"
+    note = f"{folder}: passed over {skipped}."
+    return _with_unnumbered_shards_merged(folder, runs, read), [note] if passed_over else []
+
+
+def _files_in(folder: Path) -> list[Path]:
+    entries = sorted(folder.glob("[!.~]*"))
+    files = [_predictions_in(entry) for entry in entries if _is_run_folder(entry)]
+    files += [e for e in entries if e.is_file() and _unpacked(e).suffix.lower() in _DATA_SUFFIXES]
+    folders = [entry for entry in entries if entry.is_dir()]
+    # Tools put their files one level down, in a folder for the model or for the date.
+    return _files_in(folders[0]) if not files and len(folders) == 1 else files
+
+
+def _with_unnumbered_shards_merged(
+    folder: Path, runs: list[Run], read: Callable[[Records], Run]
+) -> list[Run]:
+    """Without ids, only their names show that files are parts of one run."""
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        is_part = run.id in (None, *ROW_LABEL_COLUMNS[1:]) and is_named_like_a_shard(run.source)
+        groups.setdefault(name_pattern(run.source) if is_part else run.source, []).append(run)
+    merged = []
+    for pattern, parts in groups.items():
+        if len(parts) > 1:
+            records = [part.records.without(*ROW_LABEL_COLUMNS) for part in parts]
+            parts = [read(Records.concatenated(str(folder / pattern), records))]
+        merged += parts
+    return merged
+
+
+def _name_and_path(argument: PathLike) -> tuple[str, Path]:
+    path = Path(argument)
+    if isinstance(argument, str) and "=" in argument and not _exists(path):
+        # Names and paths may both hold "=", so cut where the rest is a path.
+        for cut, character in enumerate(argument):
+            if character == "=" and cut and _exists(Path(argument[cut + 1 :])):
+                return argument[:cut], Path(argument[cut + 1 :]).expanduser()
+    if path.is_dir():
+        return path.resolve().name, path
+    return path.resolve().parent.name if path.name == PREDICTIONS else _unpacked(path).stem, path
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path != Path() and path.expanduser().exists()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _is_run_folder(path: Path) -> bool:
+    if not path.is_dir() or has_run_info(path):
+        return path.is_dir()
+    return (path / PREDICTIONS).is_file()
+
+
+def _run_folder_of(run: Run) -> Path | None:
+    file = Path(run.source)
+    return file.resolve().parent if file.name == PREDICTIONS and is_part_of_a_run(file) else None
+
+
+def _predictions_in(folder: Path) -> Path:
+    if not (folder / PREDICTIONS).is_file():
+        raise FileError(f"{folder} has no {PREDICTIONS} yet. Finish its training with --resume.")
+    return folder / PREDICTIONS
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _PACKING_SUFFIXES else path

@@ -1,0 +1,77 @@
+"""Tell the shards of one run from seeds, by the items that each file answers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.run import Outputs
+from vqabench.errors import MatchError, a_few
+from vqabench.evaluation.lining_up import LinedUp, refuse_conflicts
+from vqabench.io.columns import Column
+
+_SHARD_NAME = re.compile(
+    r"(?<![a-z])(rank|shard|chunk|part|gpu|worker|proc)[-_=]?\d|\d[-_]?of[-_]?\d|^\d+_\d+\.",
+    re.IGNORECASE,
+)
+_MOST_PADDING = 0.25  # of a shard's items, or one item, whichever is more
+
+
+def is_named_like_a_shard(source: str) -> bool:
+    return bool(_SHARD_NAME.search(Path(source).name))
+
+
+def name_pattern(source: str) -> str:
+    return re.sub(r"\d+", "#", Path(source).name)
+
+
+def seeds_of(name: str, files: Sequence[LinedUp], benchmark: Benchmark) -> list[LinedUp]:
+    """Files that answer the same items are seeds, and disjoint ones are merged into one run."""
+    answered = np.array([file.outputs.answered for file in files])
+    if (answered == answered[0]).all():
+        return list(files)
+    sizes, repeats = answered.sum(axis=1), (answered & (answered.sum(axis=0) > 1)).sum(axis=1)
+    if ((repeats <= np.maximum(1, _MOST_PADDING * sizes)) & (repeats < sizes)).all():
+        return [_merged(name, files, benchmark)]
+    coverage = ", ".join(
+        f"{file.source} has {size:,}, of which {shared:,} are in another file too"
+        for file, size, shared in zip(files, sizes, repeats, strict=True)
+    )
+    raise MatchError(
+        f"The files of {name} are neither seeds, which answer the same {benchmark.item_noun}s, "
+        f"nor shards, which answer different ones: {coverage}. Keep one run's files in a folder."
+    )
+
+
+def _merged(name: str, shards: Sequence[LinedUp], benchmark: Benchmark) -> LinedUp:
+    rows_of = [np.flatnonzero(shard.outputs.answered) for shard in shards]
+    parts = [shard.outputs.take(rows) for shard, rows in zip(shards, rows_of, strict=True)]
+    rows, labels = np.concatenate(rows_of), parts[0].labels
+    if labels:
+        text = Column.concatenated([part.text() for part in parts])
+        values, labels = text.codes, text.labels
+    else:
+        values = np.concatenate([part.values for part in parts])
+    place_of_item = np.full(len(benchmark), -1)
+    place_of_item[rows] = np.arange(len(rows))
+    refuse_conflicts(name, benchmark, rows, values, values[place_of_item[rows]])
+
+    def joined(arrays: list[np.ndarray | None]) -> np.ndarray | None:
+        given = [array for array in arrays if array is not None]
+        return np.concatenate(given) if len(given) == len(arrays) else None
+
+    unread, confidence = (
+        joined([getattr(p, key) for p in parts]) for key in ("unread", "confidence")
+    )
+    whole = Outputs(values, labels, np.ones(len(rows), bool), unread, confidence)
+    return replace(
+        shards[0],
+        source=f"{name} ({len(shards)} shards: {a_few((Path(s.source).name for s in shards), 2)})",
+        outputs=whole.take(place_of_item).only(place_of_item >= 0),
+        other_ids=[key for shard in shards for key in shard.other_ids],
+        files=[file for shard in shards for file in shard.files],
+        asked=None,
+    )

@@ -1,0 +1,116 @@
+"""What a column's name suggests about its part in a run. Only evidence settles a doubt."""
+
+import re
+from enum import Enum, auto
+from typing import Any
+
+from vqabench.core.column_names import (
+    ID_COLUMNS,
+    IMAGE_COLUMNS,
+    QUESTION_COLUMNS,
+    REFERENCE_COLUMNS,
+    REFERENCE_LIST_COLUMNS,
+    ROW_LABEL_COLUMNS,
+    VAGUE_REFERENCE_COLUMNS,
+    image_column,
+    question_column,
+)
+from vqabench.core.run import Run
+from vqabench.io.list_cells import as_list, looks_like_list
+from vqabench.io.records import VALUE, Records, column_key
+from vqabench.tasks.options import INDEX_COLUMNS, option_columns
+
+
+class Sounds(Enum):
+    PREDICTED = auto()
+    ANSWER = auto()  # whose, it does not say
+    TRUE = auto()
+    DESCRIPTIVE = auto()
+    UNKNOWN = auto()
+
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
+_PREDICTED = re.compile(
+    r"pred\w*|generat\w+|gen|outputs?|responses?|resps?|completions?|repl(y|ies)|results?|guess"
+    r"|hypothesis|hyp|extracted|parsed|assistant|hat"
+)
+_TRUE = re.compile(
+    r"gts?|gold|truths?|true|humans?|labels?|targets?|refs?|references?|correct|expected|actual"
+    r"|annotat\w+|solution|choices?|options?|full"
+)
+_DESCRIBING_LAST = re.compile(
+    r"u?u?id|ids|idx|index|types?|path|url|name|scores?|conf|confidence|probs?|probability|logits"
+    r"|logprobs?|accuracy|acc|match|correct|hit|split|category|categories|time|timestamp|seconds"
+    r"|latency|ms|tokens|length|len|count|hash|version|seed|epoch|step|rank|reason|language|lang"
+    r"|model|metadata|answerable|source|notes?|comments?|hint|lecture|context|caption|details"
+    r"|explanation|rationales?|reasoning|thinking|log|width|height|size|date|cost|temperature"
+)
+_DESCRIBING_FIRST = re.compile(r"is|has|num|n|difficult|unnamed|level")
+_NAMED = frozenset(
+    map(column_key, (*ID_COLUMNS, *ROW_LABEL_COLUMNS, *IMAGE_COLUMNS, *QUESTION_COLUMNS))
+)
+_SAMPLE = 20
+
+
+def sound_of(title: str) -> Sounds:
+    words = [word.lower() for word in _WORD.findall(title)]
+    if title == VALUE or words in (["answer"], ["ans"], ["text"]):
+        return Sounds.ANSWER
+    if not words:
+        return Sounds.DESCRIPTIVE if column_key(title) in _NAMED else Sounds.UNKNOWN
+    describes = _DESCRIBING_LAST.fullmatch(words[-1]) or _DESCRIBING_FIRST.fullmatch(words[0])
+    if describes or column_key(title) in _NAMED:
+        return Sounds.DESCRIPTIVE
+    if any(map(_PREDICTED.fullmatch, words)) or words[0] == "model":
+        is_true = words[0] in ("gt", "gold", "true", "expected", "reference", "target", "correct")
+        return Sounds.TRUE if is_true else Sounds.PREDICTED
+    if any(map(_TRUE.fullmatch, words)) or words[-1] == "answers":
+        return Sounds.TRUE
+    return Sounds.PREDICTED if {"answer", "ans"} & set(words) else Sounds.UNKNOWN
+
+
+def columns_that_sound(records: Records, sound: Sounds) -> list[str]:
+    """Of those whose cells could each be one answer."""
+    options = set(map(column_key, option_columns(records)))
+    return [
+        title
+        for key, title in records.titles.items()
+        if key not in options and sound_of(title) is sound and holds_single_answers(records, title)
+    ]
+
+
+def holds_single_answers(records: Records, name: str) -> bool:
+    if records.is_binary(name):
+        return False
+    sample = records.sample(name, _SAMPLE)
+    return 2 * sum(map(_is_several, sample)) <= len(sample)
+
+
+def _is_several(cell: Any) -> bool:
+    if not looks_like_list(cell):
+        return isinstance(cell, dict)
+    try:
+        items = as_list(cell)
+    except ValueError:
+        return False
+    return len(items) > 1 or any(isinstance(item, dict) for item in items)
+
+
+def has_rival(records: Records, *own: str) -> bool:
+    """Whether a column other than a layout's `own` could be the prediction."""
+    rest = records.without(*own)
+    return any(columns_that_sound(rest, sound) for sound in (Sounds.PREDICTED, Sounds.ANSWER))
+
+
+def run_with(records: Records, prediction: str, **fixed: Any) -> Run:
+    """A run whose other parts have their usual names, except for those that a layout fixes."""
+    rest = records.without(prediction)
+    plain = (*REFERENCE_LIST_COLUMNS, *REFERENCE_COLUMNS, "answer", *INDEX_COLUMNS)
+    usual: dict[str, Any] = {
+        "id": rest.find(*ID_COLUMNS, *ROW_LABEL_COLUMNS),
+        "image": image_column(rest),
+        "question": question_column(rest),
+        "references": rest.find(*plain, *VAGUE_REFERENCE_COLUMNS),
+        "confidence": rest.find("confidence", "conf"),
+    }
+    return Run(records, prediction=prediction, **usual | fixed)

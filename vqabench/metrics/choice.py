@@ -1,0 +1,69 @@
+"""Accuracy on multiple-choice questions, and MMBench's circular accuracy."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vqabench.answers.protocols import DEFAULT_PROTOCOL
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.metric import Aside, Items, Metric
+from vqabench.io.columns import Floats, Ints
+from vqabench.metrics.text import all_right, is_right
+from vqabench.tasks.choice import ROTATION_STEP, Choice
+
+
+def _matched(items: Items) -> Items:
+    return replace(items, protocol=DEFAULT_PROTOCOL)
+
+
+class ChoiceAccuracy(Metric):
+    label = "Accuracy"
+    task = Choice.name
+
+    def statistics(self, items: Items) -> Floats:
+        return self.item_scores(items)
+
+    def item_scores(self, items: Items) -> Floats:
+        return items.once(_matched).once(is_right)
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        return [
+            f"The chosen option is {'' if self.item_scores(items)[item] else 'not '}the true one."
+        ]
+
+
+class Circular(ChoiceAccuracy):
+    """A question is asked with its options in each rotation, and is right only if all are."""
+
+    label = "Circular accuracy"
+
+    def groups(self, benchmark: Benchmark) -> Ints:
+        return np.unique(benchmark.ids % ROTATION_STEP, return_inverse=True)[1]
+
+    def unavailable(self, benchmark: Benchmark) -> str | None:
+        if isinstance(benchmark.task, Choice) and benchmark.task.is_rotated:
+            return None
+        return (
+            f"Circular accuracy needs each question's rotated copies, and {benchmark.name} has "
+            "none. --metric choice gives plain accuracy, which runs higher."
+        )
+
+    def statistics(self, items: Items) -> Floats:
+        return all_right(items.once(_matched), self.groups(items.benchmark))
+
+    def aside(self, seeds: list[Items]) -> Aside:
+        single = 100 * float(np.mean([self.item_scores(items) for items in seeds]))
+        remark = (
+            "A question counts once, and only if all its rotations are right. "
+            f"Of the {len(seeds[0]):,} rotations, {single:.2f}% are."
+        )
+        return Aside({"single_pass": single}, [remark])
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        groups = self.groups(items.benchmark)[items.rows]
+        scores = self.item_scores(items)[groups == groups[item]]
+        rotations = (
+            f"{scores.sum():.0f} of this question's {len(scores)} rotations are right, and it "
+            "counts only if all are."
+        )
+        return [*super().explain(items, item), rotations]

@@ -1,0 +1,74 @@
+"""The F1 of yes, as POPE reports it, and the figures that go with it."""
+
+import numpy as np
+
+from vqabench.core.metric import Items, Metric
+from vqabench.io.columns import Floats
+from vqabench.metrics.text import humans_of, is_right
+from vqabench.tasks.yes_no import YesNo
+
+
+def _yeses(items: Items) -> Floats:
+    """For each item: a true yes that is found, a yes given, and a true yes."""
+    given = items.outputs.answers.standard.codes_in(["yes"]) == 0
+    truth = items.once(humans_of).answers.standard.codes_in(["yes"]) == 0
+    return np.stack([given & truth, given, truth], axis=1).astype(np.float32)
+
+
+def _percent(part: Floats, whole: Floats) -> Floats:
+    """0 where there is no whole, as for a run that never says yes."""
+    return 100 * part / np.maximum(whole, 1e-9)
+
+
+class YesNoMetric(Metric):
+    task = YesNo.name
+    uses_protocol = True
+
+    def item_scores(self, items: Items) -> Floats:
+        return items.once(is_right)
+
+
+class Accuracy(YesNoMetric):
+    label = "Accuracy"
+
+    def statistics(self, items: Items) -> Floats:
+        return items.once(is_right)
+
+
+class YesShare(YesNoMetric):
+    label = "Share of yes"
+    has_direction = False
+
+    def statistics(self, items: Items) -> Floats:
+        return items.once(_yeses)[:, 1].astype(float)
+
+
+class F1(YesNoMetric):
+    label = "F1"
+    shown_with = ("f1", "accuracy", "precision", "recall", "yes_share")
+    shown_per_category = True
+
+    def statistics(self, items: Items) -> Floats:
+        return items.once(_yeses)
+
+    def figure(self, sums: Floats) -> Floats:
+        return _percent(2 * sums[..., 0], sums[..., 1] + sums[..., 2])
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        _, given, truth = items.once(_yeses)[item].tolist()
+        kind = f"{'true' if given == truth else 'false'} {'positive' if given else 'negative'}"
+        return [f"With yes as the positive class, this is a {kind}."]
+
+
+class Precision(F1):
+    label = "Precision"
+
+    def figure(self, sums: Floats) -> Floats:
+        return _percent(sums[..., 0], sums[..., 1])
+
+
+class Recall(F1):
+    label = "Recall"
+
+    def figure(self, sums: Floats) -> Floats:
+        return _percent(sums[..., 0], sums[..., 2])

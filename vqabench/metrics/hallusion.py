@@ -1,0 +1,39 @@
+"""HallusionBench: the share of figures, and of questions, with every row right."""
+
+import re
+from typing import ClassVar
+
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.metric import Items
+from vqabench.io.columns import Column, Floats, Ints
+from vqabench.metrics.f1 import YesNoMetric
+from vqabench.metrics.text import all_right
+
+# As in VD_illusion_1_0_0_0. The first number says what kind of picture the row has.
+_ID = re.compile(r"(?P<category>.+)_\d+_(?P<set>\d+)_(?P<figure>\d+)_(?P<question>\d+)")
+
+
+def _groups(benchmark: Benchmark, *parts: str) -> Ints:
+    matches = filter(None, map(_ID.fullmatch, benchmark.ids.tolist()))
+    return Column.of(repr(match.group("category", "set", *parts)) for match in matches).codes
+
+
+class PerFigure(YesNoMetric):
+    label = "Figures all right"
+    part: ClassVar[str] = "figure"
+
+    def unavailable(self, benchmark: Benchmark) -> str | None:
+        if all(_ID.fullmatch(str(key)) for key in benchmark.ids.tolist()):
+            return None
+        return f"The score per {self.part} needs ids that end in the set, figure and question."
+
+    def groups(self, benchmark: Benchmark) -> Ints:
+        return _groups(benchmark)
+
+    def statistics(self, items: Items) -> Floats:
+        return all_right(items, _groups(items.benchmark, self.part))
+
+
+class PerQuestion(PerFigure):
+    label = "Questions all right"
+    part = "question"

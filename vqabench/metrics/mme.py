@@ -1,0 +1,96 @@
+"""MME: per category, accuracy plus the share of images with both questions right."""
+
+import numpy as np
+
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.metric import Items
+from vqabench.io.columns import Column, Floats, Ints
+from vqabench.metrics.f1 import YesNoMetric
+from vqabench.metrics.text import all_right
+
+_COGNITION = (
+    "code_reasoning",
+    "commonsense_reasoning",
+    "numerical_calculation",
+    "text_translation",
+)
+_SUMS = 4  # per category: right answers, questions, right pairs, pairs
+_MOST_CATEGORIES = 14
+
+
+def _categories(benchmark: Benchmark) -> Column | None:
+    return benchmark.annotations.column(benchmark.category_column or "category")
+
+
+def _pairs(benchmark: Benchmark) -> Ints:
+    """The same file name stands for different images in different categories."""
+    categories = _categories(benchmark)
+    assert categories
+    keys = benchmark.images.astype(np.int64) * len(categories.labels) + categories.codes
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _both_right(items: Items) -> Floats:
+    return all_right(items, _pairs(items.benchmark))
+
+
+class Total(YesNoMetric):
+    label = "Total"
+    bounds = (0.0, 2800.0)
+    shown_with = ("mme", "perception", "cognition")
+
+    def counts_in(self, category: str) -> bool:
+        return True
+
+    def unavailable(self, benchmark: Benchmark) -> str | None:
+        categories = _categories(benchmark)
+        if categories is None or "image_id" not in benchmark.annotations.columns:
+            return (
+                f"MME's score needs each question's category and image; {benchmark.name} has none."
+            )
+        if len(categories.labels) > _MOST_CATEGORIES:
+            return f"MME has {_MOST_CATEGORIES} categories, and {benchmark.name} has more."
+        if not any(map(self.counts_in, categories.labels)):
+            return f"{benchmark.name} has no category of {self.label.lower()}."
+        return None
+
+    def statistics(self, items: Items) -> Ints:
+        categories, both = _categories(items.benchmark), items.once(_both_right)
+        assert categories
+        counted = sorted(filter(self.counts_in, categories.labels))
+        places = categories.codes_in(counted)[items.rows]
+        sums = np.stack(
+            [self.item_scores(items), np.ones(len(items)), both == 1, both >= 0], axis=1
+        )
+        statistics = np.zeros((len(items), len(counted), _SUMS), np.uint8)
+        statistics[places >= 0, places[places >= 0]] = sums[places >= 0]
+        return statistics.reshape(len(items), -1)
+
+    def figure(self, sums: Floats) -> Floats:
+        shares = sums[..., 0::2] / np.maximum(sums[..., 1::2], 1e-9)
+        total: Floats = 100 * shares.sum(axis=-1)
+        return total
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        pairs = _pairs(items.benchmark)[items.rows]
+        scores = self.item_scores(items)[pairs == pairs[item]]
+        return [
+            "A category scores its accuracy plus the share of images with both questions right.",
+            f"{scores.sum():.0f} of this image's {len(scores)} questions are right.",
+        ]
+
+
+class Perception(Total):
+    label = "Perception"
+    bounds = (0.0, 2000.0)
+
+    def counts_in(self, category: str) -> bool:
+        return category.lower() not in _COGNITION
+
+
+class Cognition(Total):
+    label = "Cognition"
+    bounds = (0.0, 800.0)
+
+    def counts_in(self, category: str) -> bool:
+        return category.lower() in _COGNITION

@@ -1,0 +1,173 @@
+"""VQA accuracy for references that are votes, and a match for those that are spellings."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from vqabench import limits
+from vqabench.answers.extractors import AUTO, NONE
+from vqabench.answers.humans import METRICS, credit
+from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS, VQA_PROTOCOLS
+from vqabench.core.annotations import Annotations, text_lists
+from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.core.metric import Aside, Items, Metric
+from vqabench.core.run import Outputs
+from vqabench.errors import UsageError, counted, require_choice
+from vqabench.io.columns import Column, Floats, as_text
+from vqabench.metrics import load_metric
+from vqabench.metrics.text import count_matches, humans_of, is_right
+from vqabench.tasks.open_ended import OpenEnded
+from vqabench.tasks.references import answer_text
+from vqabench.tasks.vqa import task_of
+
+NOTABLE_POINTS = 0.1
+_SCORERS = {
+    "standard": "the default protocol",
+    "official-2021": "the official 2021 script",
+    "mmf": "MMF's scorer",
+}
+
+
+def accuracy(
+    prediction: object,
+    answers: Iterable[object],
+    *,
+    protocol: str | None = None,
+    metric: str = METRICS[0],
+    extract: str | None = None,
+    question: str = "",
+) -> float:
+    """The score of one answer, from 0 to 1, as `score` would give it."""
+    protocol = protocol or DEFAULT_PROTOCOL
+    require_choice("protocol", protocol, PROTOCOLS)
+    try:
+        given = list(map(answer_text, [answers] if isinstance(answers, str) else answers))
+        reply = Outputs.of_text(Column.of([as_text(prediction)]))
+    except (ValueError, TypeError) as problem:
+        raise UsageError(f"Cannot score this answer: {problem}.") from problem
+    if not 0 < len(given) <= limits.HUMAN_ANSWERS:
+        raise UsageError(f"Give 1 to {limits.HUMAN_ANSWERS:,} human answers.")
+    rows, scorer = np.arange(1), load_metric(metric, OpenEnded.family)
+    if scorer.task not in (None, OpenEnded.name):
+        raise UsageError(f"{metric} needs a whole benchmark. Use `vqabench.score`.")
+    asked = Annotations(OpenEnded.family, rows, {"question": Column.of([question])})
+    task = task_of(OpenEnded, asked, text_lists([given]), Origin("the answers"))
+    outputs = task.extract(reply, rows, extract or (AUTO if protocol == DEFAULT_PROTOCOL else NONE))
+    return float(scorer.item_scores(Items(Benchmark(task), rows, outputs, protocol))[0])
+
+
+def _credit(items: Items, formula: str) -> Floats:
+    return credit(items.once(count_matches), items.once(humans_of).counts, formula)
+
+
+def _percent(scores: Iterable[Floats]) -> float:
+    return 100 * float(np.mean(list(scores)))
+
+
+class _Matching(Metric):
+    label = "Accuracy"
+    uses_protocol = True
+    wants_short_answers = True
+
+    def formulas(self, seeds: list[Items]) -> dict[str, float]:
+        return {
+            name.replace("-", "_"): _percent(_credit(items, name) for items in seeds)
+            for name in METRICS
+        }
+
+    def other_protocols(self, seeds: list[Items]) -> Aside:
+        """The figures of the tools that this one is most likely to be mistaken for."""
+        scores = np.array([items.once(self.statistics) for items in seeds])
+        others, phrases = [], []
+        for name, scorer in _SCORERS.items():
+            if name == seeds[0].protocol:
+                continue
+            other = np.array([self.statistics(_as_tool_reads(items, name)) for items in seeds])
+            figure, affected = _percent(other), int((other != scores).any(axis=0).sum())
+            others.append({"protocol": name, "accuracy": figure, "affected": affected})
+            if abs(figure - _percent(scores)) >= NOTABLE_POINTS - 1e-9:
+                phrases.append(
+                    f"{scorer} (--protocol {name}) would give {figure:.2f}, "
+                    f"differing on {counted(affected, 'question')}"
+                )
+        sentence = "; ".join(phrases)
+        remarks = [f"{sentence[0].upper()}{sentence[1:]}."] if phrases else []
+        return Aside({"other_protocol": others[0], "other_protocols": others}, remarks)
+
+
+def _as_tool_reads(items: Items, protocol: str) -> Items:
+    """The other tools extract nothing."""
+    written = items.outputs.as_written
+    if written is None or protocol == DEFAULT_PROTOCOL:
+        return items.under(protocol)
+    return replace(items, outputs=written, protocol=protocol)
+
+
+class LeaveOneOut(_Matching):
+    """min(k/3, 1), averaged over the ways to drop one human."""
+
+    formula = "leave-one-out"
+    remark = "This is leave-one-out; plain min(#humans/3, 1) gives {plain:.2f}."
+
+    def statistics(self, items: Items) -> Floats:
+        return _credit(items, self.formula)
+
+    def ceiling(self, items: Items) -> Floats | None:
+        if items.once(humans_of).counts.min() < 4:
+            return None
+        agreement: Floats = items.benchmark.annotations.arrays["agreement"][items.rows]
+        return agreement
+
+    def item_columns(self, items: Items) -> dict[str, Floats]:
+        return {"plain": _credit(items, "plain")}
+
+    def aside(self, seeds: list[Items]) -> Aside:
+        formulas, protocols = self.formulas(seeds), self.other_protocols(seeds)
+        remarks = [self.remark.format(**formulas), *protocols.remarks]
+        return Aside(formulas | protocols.details, remarks)
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        k, n = int(items.once(count_matches)[item]), int(items.once(humans_of).counts[item])
+        kept, plain = (float(_credit(items, name)[item]) for name in METRICS)
+        lead = f"{k} of {n} human answers match."
+        if n < 4:
+            return [
+                lead,
+                f"With under four humans, both metrics are min({k}/{n}, 1) = {plain:.3g}.",
+            ]
+        terms = [f"{k} × min({k - 1}/3, 1)"] if k else []
+        if k < n:
+            terms.append(f"{n - k} × min({k}/3, 1)")
+        return [
+            lead,
+            f"Leave-one-out drops each human in turn: ({' + '.join(terms)}) / {n} = {kept:.3g}.",
+            f"Plain: min({k}/3, 1) = {plain:.3g}.",
+        ]
+
+
+class Plain(LeaveOneOut):
+    """min(k/3, 1)."""
+
+    formula = "plain"
+    remark = "This is min(#humans/3, 1); leave-one-out gives {leave_one_out:.2f}."
+
+
+class Match(_Matching):
+    """Equal to some reference."""
+
+    def statistics(self, items: Items) -> Floats:
+        return items.once(is_right)
+
+    def aside(self, seeds: list[Items]) -> Aside:
+        # With one reference, the VQA formulas and the tools built on them come to a match too.
+        if seeds[0].once(humans_of).counts.max() > 1 or seeds[0].protocol not in VQA_PROTOCOLS:
+            return Aside()
+        return Aside(self.formulas(seeds) | self.other_protocols(seeds).details)
+
+    def item_columns(self, items: Items) -> dict[str, Floats]:
+        return {"plain": items.once(is_right)}
+
+    def explain(self, items: Items, item: int) -> list[str]:
+        verdict = "a" if items.once(is_right)[item] else "no"
+        return [f"Under the protocol {items.protocol}, the answer equals {verdict} reference."]

@@ -1,0 +1,28 @@
+"""Questions whose one true answer is yes or no."""
+
+from vqabench.answers.extraction.yes_no import yes_or_no
+from vqabench.answers.extractors import extract_each
+from vqabench.answers.normalize import standard
+from vqabench.core.annotations import Annotations
+from vqabench.io.columns import Column, Ints, Mask
+from vqabench.tasks.vqa import VqaTask, has_single_answers
+
+
+class YesNo(VqaTask):
+    name = "yes-no"
+    shows_categories = True
+
+    @classmethod
+    def fits(cls, annotations: Annotations) -> bool:
+        if not has_single_answers(annotations):
+            return False
+        return set(annotations.texts["standard"].labels) <= {"yes", "no"}
+
+    def default_metric(self) -> str:
+        return "match"
+
+    def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
+        return extract_each(replies, yes_or_no)
+
+    def wrong_answer(self, truth: str) -> str:
+        return "no" if standard(truth) == "yes" else "yes"
