@@ -39,7 +39,7 @@ def splits(request, tmp_path_factory):
 
 def test_three_runs_get_three_readings(splits):
     pair, test, rng = SplitPair(*splits), splits[1], np.random.default_rng(0)
-    truth, lucky = test.humans.most_common.tolist(), rng.random(len(test))
+    truth, lucky = test.task.humans.most_common.tolist(), rng.random(len(test))
     runs = [
         np.where(lucky < 0.2, truth, pair.train_prior().tolist()),
         np.where(lucky < 0.2, truth, pair.inverted_prior().tolist()),

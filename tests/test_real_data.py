@@ -43,9 +43,11 @@ def test_every_protocol(data, row):
         for p in ("standard", "official-2021", "official-2016", "mmf")
     )
     assert standard.overall.n == count
-    assert [standard.overall.value, standard.plain, *(r.overall.value for r in others)] == near(
-        expected
-    )
+    assert [
+        standard.overall.value,
+        standard.details["plain"],
+        *(r.overall.value for r in others),
+    ] == near(expected)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_val_keeps_the_priors_and_test_changes_them():
 
 def test_some_colour_pairs_occur_only_in_test():
     train, test = (
-        set(vqabench.load_benchmark(f"shapes-{s}").humans.most_common.tolist())
+        set(vqabench.load_benchmark(f"shapes-{s}").task.humans.most_common.tolist())
         for s in ("train", "test")
     )
     assert "red and green" in test - train

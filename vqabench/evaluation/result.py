@@ -88,6 +88,11 @@ class Result(Measured, Renderable):
         return self.metric.aside(self.items)
 
     @property
+    def details(self) -> dict[str, Any]:
+        """What the metric and the task add to the JSON, such as `plain`."""
+        return self._aside.details | self.benchmark.task.details()
+
+    @property
     def signature(self) -> str:
         benchmark, settings = self.benchmark, self.settings
         has_images = "image_id" in benchmark.annotations.columns
@@ -189,7 +194,7 @@ class Result(Measured, Renderable):
 
     def to_dict(self) -> dict[str, Any]:
         content = {"signature": self.signature, "name": self.name, "benchmark": self.benchmark.name}
-        figures = self.figures() | self._aside.details | self.benchmark.task.details()
+        figures = self.figures() | self.details
         for category, values in self.metrics_by_category().items():
             figures["categories"][category][METRICS] = values
         figures["reading"] = asdict(self.reading) | {

@@ -8,7 +8,7 @@ from vqabench.answers.normalize import standard_form
 from vqabench.core.layout import Answered, Layout
 from vqabench.core.run import Run
 from vqabench.errors import NotARun, a_few
-from vqabench.io.columns import Ids, json_id
+from vqabench.io.columns import IMAGE_SUFFIXES, Ids, json_id
 from vqabench.io.records import KEY, VALUE, Records, column_key
 from vqabench.layouts.roles import holds_single_answers, run_with
 
@@ -47,7 +47,9 @@ class Official(Layout):
         ids = ids_to_submit(answered)
         keys = list(map(json_id, ids.tolist())) if ids.dtype == object else ids.tolist()
         pairs = zip(keys, answers_to_submit(answered, raw, standard_form), strict=True)
-        return msgspec.json.encode([{"question_id": key, "answer": text} for key, text in pairs])
+        # Questions that are known only by their pictures are submitted so, as VizWiz's are.
+        title = "image" if str(keys[0]).lower().endswith(IMAGE_SUFFIXES) else "question_id"
+        return msgspec.json.encode([{title: key, "answer": text} for key, text in pairs])
 
 
 class IdToAnswer(Layout):
