@@ -63,13 +63,6 @@ def test_the_recurrence_agrees_with_pytorchs(kind, lengths):
         torch.testing.assert_close((states[mask], cell), (expected[mask], last[1][0]))
 
 
-def test_dropout_keeps_the_mean():
-    torch.manual_seed(0)
-    dropped = layers.Dropout(0.2)(torch.ones(333, 1001))
-    assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.003)
-    assert dropped.mean() == pytest.approx(1, abs=0.004)
-
-
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("name", VQA_MODELS)
 def test_padding_and_neighbours_change_no_loss_and_no_answer(name):

@@ -9,18 +9,6 @@ def skips_padding(tensor: Tensor) -> bool:
     return not tensor.is_cuda
 
 
-class Dropout(nn.Dropout):
-    """On a CPU, four decisions come from each random word, since drawing is the slow part."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if input.is_cuda or not (self.training and self.p):
-            return super().forward(input)
-        words = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        dropped = min(round(self.p * 2**16), 2**16 - 1)
-        kept = words.view(torch.int16)[: input.numel()].view(input.shape) >= dropped - 2**15
-        return input * kept.view(torch.uint8).to(input.dtype).mul_(2**16 / (2**16 - dropped))
-
-
 class Product(nn.Module):
     """a ∘ b, or with shortcuts a ∘ b + a + b.
 
