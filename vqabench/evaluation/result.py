@@ -125,7 +125,7 @@ class Result(Measured, Renderable):
         return (
             f"Read: layout {reading.layout}, predictions in {reading.prediction_column}{own}, "
             f"joined on {reading.joined_on}, extractor {self.settings.extract}. "
-            f"Rules: {rules}{self.benchmark.task.name}, {self.metric.name}."
+            f"Rules: {rules}task {self.benchmark.task.name}, metric {self.metric.name}."
         )
 
     def all_notes(self) -> list[str]:

@@ -16,11 +16,14 @@ def mean_and_spread(estimate: Estimate) -> str:
 def measure_table(result: Measured, first_title: str, measures: Sequence[Measure]) -> Table:
     rows: list[list[str | Cell]] = []
     for measure in measures:
+        label = measure.label
+        if result.metric.shown_per_category and measure.section == "categories":
+            label = f"{result.metric.label}, {label}"
         if (estimate := measure.estimate) is None:
-            rows.append([measure.label, "unavailable", "", "0"])
+            rows.append([label, "unavailable", "", "0"])
             continue
         value = Cell(mean_and_spread(estimate), bold=measure is result.headline)
-        rows.append([measure.label, value, interval(estimate.ci), f"{estimate.n:,}"])
+        rows.append([label, value, interval(estimate.ci), f"{estimate.n:,}"])
     is_one_metric = bool(first_title) or not result.metric.shown_with
     noun = result.benchmark.item_noun.capitalize()
     header = [
@@ -32,8 +35,7 @@ def measure_table(result: Measured, first_title: str, measures: Sequence[Measure
     # Where several metrics come first, a rule parts them from the breakdown of the headline.
     metrics = len(result.shown_metrics)
     has_both = not first_title and 1 < metrics < len(rows)
-    caption = f"The rows under the rule give {result.metric.label}." if has_both else ""
-    return Table(header, rows, caption, rules_before=[metrics] if has_both else [])
+    return Table(header, rows, rules_before=[metrics] if has_both else [])
 
 
 def category_table(result: Measured, values: Mapping[str, Mapping[str, float]]) -> Table:

@@ -18,9 +18,8 @@ class Anls(BestReference):
     )
 
     def similarity(self, answers: Column, references: Column) -> Floats:
-        # The benchmarks' tools take the lengths before they collapse white space.
-        longer = np.maximum(np.maximum(_lengths(answers), _lengths(references)), 1)
         answers, references = answers.map(_collapsed), references.map(_collapsed)
+        longer = np.maximum(np.maximum(_lengths(answers), _lengths(references)), 1)
         # The distance is at least the difference in length, which rules out every long reply.
         distances = np.abs(_lengths(answers) - _lengths(references))
         near = np.flatnonzero(distances <= (1 - THRESHOLD) * longer)

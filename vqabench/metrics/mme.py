@@ -35,7 +35,7 @@ def _both_right(items: Items) -> Floats:
 
 
 class Total(YesNoMetric):
-    label = "Total"
+    label = "MME total"
     bounds = (0.0, 2800.0)
     shown_with = ("mme", "perception", "cognition")
 

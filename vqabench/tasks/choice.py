@@ -11,7 +11,7 @@ from vqabench.answers.extractors import LETTERS, extract_in_context
 from vqabench.core.annotations import Annotations
 from vqabench.core.run import Outputs
 from vqabench.core.task import Breakdown, Source
-from vqabench.errors import MatchError, a_few
+from vqabench.errors import MatchError, a_few, counted
 from vqabench.io.columns import Column, Ints, Mask, TextLists, locate
 from vqabench.tasks import options, references
 from vqabench.tasks.vqa import VqaTask, with_instruction
@@ -60,6 +60,16 @@ class Choice(VqaTask):
 
     def breakdowns(self) -> list[Breakdown]:
         return []
+
+    def caveats(self) -> list[str]:
+        truth = self.annotations.texts["letters"]
+        odd = [rows for label, rows in truth.groups().items() if len(label) > 1]
+        count = sum(any(self.offered[row]) for rows in odd for row in rows.tolist())
+        if not count:
+            return []
+        return [
+            f"The truth of {counted(count, 'question')} is no letter, so no choice is right there."
+        ]
 
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
         offered = self.offered.take(rows)

@@ -96,7 +96,8 @@ def true_letters(truth: Column, offered: TextLists, is_index: bool) -> Column | 
     """
     answers, options = truth.map(str.strip).tolist(), list(offered)
     with_options = sum(map(any, options))
-    readings = [list(map(_letter_named, answers, options))]
+    # One reading serves the whole file, as in the benchmarks' tools.
+    readings = [list(map(read, answers, options)) for read in (_letter_named, _letter_of_text)]
     if (first := _first_index(answers, options, is_index)) is not None:
         by_index = [_letter_at(a, o, first) for a, o in zip(answers, options, strict=True)]
         readings = [by_index] if is_index else [*readings, by_index]
@@ -110,10 +111,12 @@ def _letter_named(answer: str, options: Sequence[str]) -> str:
     letter = _LETTER_ALONE.fullmatch(answer) or _LETTER_BEFORE_TEXT.match(answer)
     if letter and LETTERS.index(letter[1]) < len(options):
         return letter[1]
-    folded = [option.casefold() for option in options]
-    if answer and answer.casefold() in folded:
-        return LETTERS[folded.index(answer.casefold())]
     return answer.upper() if len(answer) == 1 and answer.upper() in LETTERS[: len(options)] else ""
+
+
+def _letter_of_text(answer: str, options: Sequence[str]) -> str:
+    folded = [option.casefold() for option in options]
+    return LETTERS[folded.index(answer.casefold())] if answer.casefold() in folded else ""
 
 
 def _first_index(answers: list[str], options: list[list[str]], is_index: bool) -> int | None:
