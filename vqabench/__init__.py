@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from vqabench.core.benchmark import Benchmark as Benchmark
     from vqabench.core.layout import Layout as Layout
     from vqabench.core.metric import Metric as Metric
+    from vqabench.core.predictor import Predictor as Predictor
     from vqabench.core.run import Run as Run
     from vqabench.core.task import Task as Task
     from vqabench.diagnosis.error_report import write_report as write_report
@@ -26,8 +27,9 @@ if TYPE_CHECKING:
     from vqabench.features.importing import import_features as import_features
     from vqabench.metrics.text import TextMetric as TextMetric
     from vqabench.metrics.vqa_accuracy import accuracy as accuracy
-    from vqabench.predictors.trained import ask as ask
-    from vqabench.predictors.trained import predict as predict
+    from vqabench.predictors.probing import probe as probe
+    from vqabench.predictors.running import ask as ask
+    from vqabench.predictors.running import predict as predict
     from vqabench.priors.analysis import analyze_priors as analyze_priors
     from vqabench.priors.resplitting import resplit as resplit
     from vqabench.training.runs import train as train
@@ -47,16 +49,18 @@ _HOMES = {
     "Accumulator": "evaluation.accumulator",
     "Layout": "core.layout",
     "Metric": "core.metric",
+    "Predictor": "core.predictor",
     "Run": "core.run",
     "Task": "core.task",
     "TextMetric": "metrics.text",
     "analyze_priors": "priors.analysis",
     "compare": "evaluation.comparison",
-    "ask": "predictors.trained",
+    "ask": "predictors.running",
     "explain": "diagnosis.explanation",
     "extract_features": "features.extraction",
     "import_features": "features.importing",
-    "predict": "predictors.trained",
+    "predict": "predictors.running",
+    "probe": "predictors.probing",
     "rank": "leaderboard.board",
     "reproduce": "training.study",
     "train": "training.runs",

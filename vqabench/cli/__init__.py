@@ -26,8 +26,9 @@ COMMANDS = {
     "train-reference": ("cli.train_reference", "Train the Grounded Seq2Seq reference model."),
     "train-baseline": ("cli.train_baseline", "Train a baseline or a comparison model."),
     "reproduce": ("cli.reproduce", "Train models over seeds and write the tables."),
-    "predict": ("cli.predict", "Run a trained model on a benchmark."),
-    "ask": ("cli.ask", "Ask a trained model about one picture."),
+    "predict": ("cli.predict", "Run a Hugging Face, served or trained model on a benchmark."),
+    "probe": ("cli.probe", "Show how much of a model's score comes from the picture."),
+    "ask": ("cli.ask", "Ask a model about one picture."),
 }
 
 

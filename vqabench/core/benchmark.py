@@ -28,6 +28,7 @@ class Benchmark:
 
     task: Task
     declaration: Declaration = field(default_factory=Declaration)
+    original: "Benchmark | None" = None  # what `with_columns` made it from
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -89,7 +90,9 @@ class Benchmark:
     def with_columns(self, columns: Mapping[str, Column]) -> "Benchmark":
         """The same items with other questions or images, as the controls of `probe` need."""
         items = replace(self.annotations, columns={**self.annotations.columns, **columns})
-        return replace(self, task=type(self.task)(items, self.origin))
+        return replace(
+            self, task=type(self.task)(items, self.origin), original=self.original or self
+        )
 
     def groups(self, name: str) -> dict[str, Ints]:
         """The rows with each value of a column. An item that lists several is in each group."""
@@ -141,6 +144,8 @@ class Benchmark:
 
     def pictures(self) -> dict[str, Callable[[], bytes]]:
         """The pictures inside the benchmark's file, by image id; without those, by item id."""
+        if self.original:
+            return self.original.pictures()
         records = self.origin.read_records() if self.origin.read_records else None
         column = picture_column(records) if records else None
         if records is None or column is None:

@@ -50,6 +50,7 @@ class Run:
     # For a run that says what it was made for: the benchmark, and the ids if it was only a part.
     recorded: BenchmarkRecord | None = None
     asked: Sequence[Any] | None = None
+    method: str | None = None  # what made it; only runs of one method can be seeds
 
     @property
     def source(self) -> str:

@@ -81,6 +81,8 @@ def refuse_mixed_methods(name: str, sources: Iterable[Path], runs: Sequence[Run]
 
 
 def _model_of(run: Run) -> str | None:
+    if run.method:
+        return run.method
     column = run.records.find(*_MODEL_COLUMNS)
     model = run.records.sample(column, 1)[0] if column else None
     return model if isinstance(model, str) else None

@@ -14,6 +14,7 @@ from vqabench.plugins import Plugins
 LAYOUTS = Plugins(
     "layout",
     {
+        "vqabench": "vqabench.layouts.own:Own",
         "official": "vqabench.layouts.official:Official",
         "mapping": "vqabench.layouts.official:IdToAnswer",
         "vizwiz": "vqabench.layouts.vizwiz:VizWiz",

@@ -12,13 +12,11 @@ from vqabench.catalog.run_info import read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.predictor import NO_IMAGE, Predictor, Record, Reply
 from vqabench.errors import UsageError, VqabenchError, counted
-from vqabench.evaluation.protection import protect_inputs
 from vqabench.features.store import FeatureStore, Picture
 from vqabench.io.columns import Ints, Mask
 from vqabench.io.storage import PathLike
-from vqabench.launch import is_first_process
 from vqabench.progress import note
-from vqabench.training import run_folder, splits
+from vqabench.training import splits
 from vqabench.training.catalogue import MODELS, entry_of, name_model
 from vqabench.training.runs import blind_records
 from vqabench.training.splits import Split
@@ -161,34 +159,3 @@ def _blank_store(store: FeatureStore) -> FeatureStore:
     means = np.broadcast_to(sample.mean(axis=0, dtype=np.float32), first.features.shape)
     blank = Picture(NO_IMAGE, means, first.boxes, first.size)
     return FeatureStore.in_memory(store.name, store.source, [blank])
-
-
-def predict(
-    run: PathLike,
-    benchmark: PathLike | Benchmark | None = None,
-    *,
-    out: PathLike | None = None,
-    features: PathLike | None = None,
-    questions: PathLike | None = None,
-    missing: str = "error",
-    device: str | None = None,
-    model_class: str | type | None = None,
-    **task_options: Any,
-) -> list[Record]:
-    """A finished run's prediction records for a benchmark, or for a file of questions."""
-    model = open_run(
-        run, features=features, missing=missing, device=device, model_class=model_class
-    )
-    if benchmark is None:
-        test = model.default_benchmark()
-    else:
-        test = loading.load_benchmark(benchmark, questions, **task_options)
-    protect_inputs([out], benchmarks=[test], others=model.input_files())
-    records = list(model.predict(test, np.arange(len(test))))
-    if out is not None and is_first_process():
-        run_folder.write_predictions(Path(out), records)
-    return records
-
-
-def ask(run: PathLike, image: PathLike, question: str, **options: Any) -> Reply:
-    return open_run(run, **options).ask(image, question)

@@ -1,0 +1,376 @@
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from colour_data import colour_benchmark, looking_answer, read_run, with_pictures
+from helpers import as_json, invoke, refusal, run, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import vqabench
+from vqabench import VqabenchError
+from vqabench.features.pictures import pictures_in
+from vqabench.predictors.vision_language import in_batches
+
+LOOKING = "colour_data:looking_answer"
+COLOURS = ("-b", "colours.json", "--images", "photos")
+
+
+@pytest.fixture(autouse=True)
+def records(_own_folder):
+    return colour_benchmark()
+
+
+def predict(model=looking_answer, **options):
+    return vqabench.predict(model, "colours.json", images="photos", **options)
+
+
+class Counting:
+    """Answers rightly, and is interrupted after `budget` answers."""
+
+    def __init__(self, budget=None):
+        self.budget, self.prompts = budget, []
+
+    def __call__(self, picture, prompt):
+        if len(self.prompts) == self.budget:
+            raise KeyboardInterrupt
+        self.prompts.append(prompt)
+        return looking_answer(picture, prompt)
+
+
+def test_one_command_goes_from_photos_to_a_score():
+    result = as_json("predict", LOOKING, *COLOURS, "--out", "run.jsonl")
+    assert (result["overall"]["accuracy"], result["overall"]["n"]) == (100, 36)
+
+
+@pytest.mark.parametrize("out", ["out/run.jsonl", "out/run.json"])
+@pytest.mark.parametrize(
+    ("part", "count"), [((), 36), (("--limit", 7), 9), (("--subset", "1,12"), 2)]
+)
+def test_score_needs_no_options_for_a_run(out, part, count):
+    run("predict", LOOKING, *COLOURS, *part, "--out", out)
+    overall = as_json("score", out)["overall"]
+    assert (overall["accuracy"], overall["n"]) == (100, count)
+
+
+def test_a_run_that_lost_records_is_not_scored_as_a_smaller_sample():
+    predict(limit=9, out="run.jsonl")
+    write("run.jsonl", "".join(Path("run.jsonl").read_text().splitlines(keepends=True)[:6]))
+    assert "3 of 9" in refusal("score", "run.jsonl")
+
+
+def test_a_run_of_a_newer_format_is_refused():
+    predict(out="run.jsonl")
+    newer = Path("run.jsonl").read_text().replace('"format_version":1', '"format_version":99')
+    assert "newer vqabench" in refusal("score", write("run.jsonl", newer))
+
+
+def test_the_model_gets_the_benchmarks_prompt():
+    predict(model := Counting(), subset=[3])
+    assert model.prompts == ["how many 0 ?\nAnswer the question using a single word or phrase."]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("Be brief.", "how many 0 ?\nBe brief."),
+        ("Q: {question} {A}:", "Q: how many 0 ? {A}:"),
+        ("", "how many 0 ?"),
+    ],
+)
+def test_a_prompt_replaces_the_benchmarks(prompt, expected):
+    predict(model := Counting(), subset=[3], prompt=prompt)
+    assert model.prompts == [expected]
+
+
+def test_a_multiple_choice_prompt_has_the_options():
+    write(
+        "choice.json",
+        [
+            {
+                "id": 1,
+                "image": "500.png",
+                "question": "Which?",
+                "choices": ["red", "blue"],
+                "answer": "A",
+            }
+        ],
+    )
+    vqabench.predict(model := Counting(), "choice.json", images="photos")
+    vqabench.predict(model, "choice.json", images="photos", prompt="Q: {question}")
+    assert model.prompts == [
+        "Which?\nA. red\nB. blue\nAnswer with the option's letter from the given choices directly.",
+        "Q: Which?\nA. red\nB. blue",
+    ]
+
+
+def test_another_benchmarks_rules_give_its_prompt_and_length():
+    predict(model := Counting(), subset=[3], as_="chartqa")
+    assert model.prompts == ["how many 0 ?\nAnswer the question with a single word."]
+    predict(subset=[3], as_="docvqa", out="run.jsonl")
+    assert read_run("run.jsonl")[1]["settings"]["new_tokens"] == 32
+
+
+@pytest.mark.parametrize("file", ["inside.parquet", "inside.tsv"])
+def test_pictures_come_from_inside_the_benchmarks_file(file, records):
+    with_pictures(records, file)
+    assert (
+        as_json("predict", LOOKING, "-b", file, "--out", "run.jsonl")["overall"]["accuracy"] == 100
+    )
+
+
+def test_runs_of_two_models_in_a_folder_are_not_taken_for_seeds():
+    predict(out="runs/a.jsonl")
+    predict(lambda *_: "yes", out="runs/b.jsonl")
+    assert "different models" in refusal("score", "runs")
+
+
+def test_a_run_scores_the_same_after_its_lines_are_shuffled():
+    predict(limit=30, out="run.jsonl")
+    write("run.jsonl", "".join(Path("run.jsonl").read_text().splitlines(keepends=True)[::-1]))
+    assert as_json("score", "run.jsonl")["overall"]["n"] == 30
+
+
+def test_a_prompt_is_stored_with_the_run():
+    run("predict", LOOKING, *COLOURS, "--prompt", r"{question}\nBe {brief}.", "--out", "run.jsonl")
+    assert read_run("run.jsonl")[1]["settings"]["prompt"] == "{question}\nBe {brief}."
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--limit", 0), "at least 1"),
+        (("--batch-size", 0), "at least 1"),
+        (("--dtype", "float32"), "--dtype does not apply to a function"),
+        (("--subset", "998,999"), "no id in common"),
+        (("--processor", "size"), "KEY=VALUE"),
+    ],
+)
+def test_a_wrong_option_is_refused(options, message):
+    assert message in refusal("predict", LOOKING, *COLOURS, *options, "--out", "run.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("photos", "not a run folder"),
+        ("localhost:8000/v1", "http://HOST"),
+        ("json:__name__", "neither"),
+    ],
+)
+def test_what_is_no_model_is_refused(model, message):
+    assert message in refusal("predict", model, *COLOURS, "--out", "run.jsonl")
+
+
+def test_a_limit_takes_whole_images():
+    asked = Counter(record["question_id"] // 10 for record in predict(limit=10))
+    assert list(asked.values()) == [3] * 4
+
+
+def test_a_sample_depends_on_the_seed_and_not_on_the_files_order(records):
+    def sample(**options):
+        return {record["question_id"] for record in predict(**options)}
+
+    first, other_seed = sample(limit=9), sample(limit=9, seed=1)
+    write("colours.json", records[::-1])
+    assert first == sample(limit=9) != other_seed
+    assert first < sample(limit=18)
+
+
+def test_missing_pictures_are_reported_before_any_question():
+    Path("photos/503.png").unlink()
+    with pytest.raises(VqabenchError, match=r"1 picture .*\(503\), for 3 of 36"):
+        predict(Counting(budget=0))
+
+
+def test_missing_pictures_can_be_left_out():
+    Path("photos/503.png").unlink()
+    predict(missing="skip", out="run.jsonl")
+    assert as_json("score", "run.jsonl")["overall"]["n"] == 33
+
+
+def test_a_damaged_picture_fails_its_own_questions_until_it_is_mended():
+    shutil.move("photos/503.png", "kept.png")
+    write("photos/503.png", b"not a picture")
+    result = invoke("predict", LOOKING, *COLOURS, "--out", "run.jsonl")
+    assert result.exit_code == 1
+    assert "503.png" in result.stderr
+    assert "3 of 36" in refusal("score", "run.jsonl")
+    shutil.move("kept.png", "photos/503.png")
+    assert as_json("predict", LOOKING, *COLOURS, "--out", "run.jsonl")["overall"]["n"] == 36
+
+
+def test_pictures_of_one_name_are_told_apart_by_their_folders():
+    for name in ("all/colour/1.png", "all/count/1.png"):
+        write(name, name)
+    found = pictures_in(Path("all"), ["colour/1.png", "x\\count\\1.png", "poster/1.png"])
+    assert {image: picture.read() for image, picture in found.items()} == {
+        "colour/1.png": b"all/colour/1.png",
+        "x\\count\\1.png": b"all/count/1.png",
+    }
+
+
+@pytest.mark.parametrize("image", ["1", "1.png"])
+def test_a_picture_that_could_be_two_files_is_refused(image):
+    for name in ("all/train/1.png", "all/val/1.png"):
+        write(name, name)
+    with pytest.raises(VqabenchError, match="could both be"):
+        pictures_in(Path("all"), [image])
+
+
+def test_an_image_id_reaches_no_file_outside_the_folder():
+    Image.new("RGB", (4, 4)).save("private.png")
+    assert not pictures_in(Path("photos"), ["../private.png", str(Path("private.png").resolve())])
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(0, 12), max_size=3), st.booleans())
+def test_an_interrupted_run_continues_with_nothing_twice(budgets, tears_a_line):
+    Path("run.jsonl").unlink(missing_ok=True)
+    models = [*map(Counting, budgets), Counting()]
+    for model in models:
+        try:
+            predict(model, out="run.jsonl")
+            break
+        except KeyboardInterrupt:
+            for journal in Path("run.jsonl.partial").glob("*") if tears_a_line else ():
+                journal.write_bytes(journal.read_bytes() + b'{"question_id":113,"answer":"3')
+    assert read_run("run.jsonl")[0] == predict()
+    assert sum(len(model.prompts) for model in models) == 36
+    assert not Path("run.jsonl.partial").exists()
+
+
+@pytest.mark.parametrize("budget", [5, None])
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"prompt": "Q: {question}"}, "another prompt"),
+        ({"limit": 6}, "another set of questions"),
+        ({"new_tokens": 3}, "another --new-tokens: 16, and now 3"),
+    ],
+)
+def test_other_settings_on_the_same_output_are_refused(budget, change, named):
+    try:
+        predict(Counting(budget), out="run.jsonl")
+    except KeyboardInterrupt:
+        assert budget
+    with pytest.raises(VqabenchError, match=named):
+        predict(Counting(), out="run.jsonl", **change)
+    assert predict(Counting(), out="run.jsonl", overwrite=True, **change) == predict(**change)
+
+
+def test_overwrite_also_continues_after_an_interruption():
+    with pytest.raises(KeyboardInterrupt):
+        predict(Counting(10), out="run.jsonl", overwrite=True)
+    predict(rest := Counting(), out="run.jsonl", overwrite=True)
+    assert len(rest.prompts) == 26
+
+
+def test_a_function_that_has_learned_is_not_given_its_old_answers():
+    state = {"answer": "no"}
+
+    def model(picture, prompt):
+        return state["answer"]
+
+    predict(model, out="run.jsonl")
+    state["answer"] = "yes"
+    with pytest.raises(VqabenchError, match="holds other answers"):
+        predict(model, out="run.jsonl")
+    assert read_run("run.jsonl")[0][0]["answer"] == "no"
+    state["answer"] = "2"
+    assert predict(model, out="run.jsonl", overwrite=True)[0]["answer"] == "2"
+
+
+@pytest.mark.parametrize("out", ["mine.json", "colours.json"])
+def test_no_other_file_is_replaced(out):
+    write("mine.json", [{"question_id": 1, "answer": "red"}])
+    before = Path(out).read_bytes()
+    assert out in refusal("predict", LOOKING, *COLOURS, "--out", out)
+    assert Path(out).read_bytes() == before
+
+
+def test_a_function_may_take_batches():
+    sizes = []
+
+    def model(pictures, prompts):
+        sizes.append(len(prompts))
+        return list(map(looking_answer, pictures, prompts))
+
+    assert predict(model, batch_size=6) == predict()
+    assert sizes == [6] * 6
+
+
+def test_a_function_may_give_its_confidence():
+    assert predict(lambda *_: ("yes", 0.25), subset=[2]) == [
+        {"question_id": 2, "answer": "yes", "confidence": 0.25}
+    ]
+
+
+@pytest.mark.parametrize(("result", "batch_size"), [(["a", "b"], None), ("yes", 3), (["a"], 3)])
+def test_a_function_that_gives_the_wrong_shape_is_refused(result, batch_size):
+    with pytest.raises(VqabenchError, match="batch size"):
+        predict(lambda *_: result, batch_size=batch_size)
+
+
+def test_a_function_can_be_asked_one_question():
+    assert run("ask", LOOKING, "photos/501.png", "what color?").stdout == "green\n"
+
+
+OUTSIDE_PREDICTOR = """
+from vqabench import Predictor
+
+class AlwaysYes(Predictor):
+    def predict(self, benchmark, rows):
+        for question_id in benchmark.ids[rows]:
+            yield {"question_id": question_id, "answer": "yes"}
+"""
+
+
+def test_an_outside_predictor_runs_from_the_command_line():
+    write("always_yes.py", OUTSIDE_PREDICTOR)
+    result = as_json("predict", "always_yes:AlwaysYes", "-b", "colours.json", "--out", "run.jsonl")
+    assert result["overall"]["accuracy"] == pytest.approx(100 / 3)
+
+
+def test_an_outside_predictor_that_answers_other_items_is_refused():
+    class RowNumbers(vqabench.Predictor):
+        def predict(self, benchmark, rows):
+            return [{"question_id": row, "answer": "yes"} for row in rows]
+
+    with pytest.raises(VqabenchError, match="with its question_id"):
+        vqabench.predict(RowNumbers(), "colours.json")
+
+
+@pytest.fixture
+def prior_run():
+    return vqabench.train("prior", out="prior")
+
+
+def test_a_run_folder_writes_a_plain_submission(prior_run):
+    run("predict", prior_run, "--out", "again.json")
+    expected = json.loads((prior_run / "predictions.json").read_text())
+    assert json.loads(Path("again.json").read_text()) == expected
+
+
+def test_a_run_folder_replaces_only_the_same_predictions(prior_run):
+    for _ in range(2):
+        run("predict", prior_run, "--out", "again.json")
+    assert "--overwrite" in refusal("predict", prior_run, "-b", "shapes-val", "--out", "again.json")
+    run("predict", prior_run, "-b", "shapes-val", "--out", "again.json", "--overwrite")
+
+
+def test_a_run_folders_sample_scores_without_options(prior_run):
+    count = len(vqabench.predict(prior_run, limit=50, out="sample.json"))
+    assert 50 <= count == as_json("score", "sample.json")["overall"]["n"] < 70
+
+
+@given(st.sets(st.tuples(st.sampled_from("abcde"), st.text(max_size=2))), st.integers(1, 8))
+def test_batches_hold_every_prompt_once_and_each_picture_whole(asked, size):
+    batches = list(in_batches(asked, dict.fromkeys("abcde"), size))
+    requests = [request for batch in batches for request in batch]
+    assert sorted((each.image, p) for each in requests for p in each.prompts) == sorted(asked)
+    assert len(requests) == len({image for image, _ in asked})
+    assert all(len(b) == 1 or sum(len(each.prompts) for each in b) <= size for b in batches)

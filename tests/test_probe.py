@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import pytest
+from colour_data import blind_answer, colour_benchmark, looking_answer, read_run, with_pictures
+from helpers import as_json, refusal, run
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import vqabench
+
+LOOKING = ("colour_data:looking_answer", "-b", "colours.json", "--images", "photos")
+CONDITIONS = ["full", "question_only", "image_only", "shuffled_image"]
+
+
+@pytest.fixture(autouse=True)
+def records(_own_folder):
+    return colour_benchmark(pictures=30)
+
+
+def probe(model=looking_answer, **options):
+    return vqabench.probe(model, "colours.json", images="photos", resamples=200, **options)
+
+
+def scores_of(result):
+    return {name: each.overall.value for name, each in result.results.items()}
+
+
+def test_a_model_that_looks_loses_what_needs_the_picture():
+    scores = scores_of(probe())
+    assert scores["full"] == 100
+    assert scores["question_only"] == pytest.approx(100 * 70 / 90)  # it guesses red
+    assert scores["image_only"] == 0
+    assert 100 * 60 / 90 <= scores["shuffled_image"] < 90
+
+
+def test_the_gain_is_tested_overall_and_by_answer_type():
+    gain = probe().gains["question_only"]
+    assert gain.overall.difference == pytest.approx(100 * 20 / 90)
+    assert gain.overall.significant
+    by_type = {name: test.difference for name, test in gain.answer_types.items()}
+    assert by_type == pytest.approx({"yes/no": 0, "number": 0, "other": 100 * 20 / 30})
+
+
+def test_the_share_of_right_answers_that_need_no_picture():
+    assert probe().right_when_blind == pytest.approx(100 * 70 / 90)
+
+
+def test_a_blind_model_gains_nothing_and_never_changes_its_answer():
+    result = probe(lambda _, prompt: blind_answer(prompt))
+    assert (result.right_when_blind, result.same_when_shuffled) == (100, 100)
+    assert not result.gains["shuffled_image"].overall.significant
+
+
+def test_an_answer_stays_the_same_as_often_as_the_other_picture_allows():
+    result = probe()
+    assert result.same_when_shuffled == pytest.approx(scores_of(result)["shuffled_image"])
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 1000), st.integers(4, 30))
+def test_no_question_keeps_its_picture_and_each_picture_is_used(seed, limit):
+    result = probe(lambda picture, _: f"p{hash(picture.tobytes())}", seed=seed, limit=limit)
+    full, shuffled = (result.results[c].outputs[0].text().tolist() for c in CONDITIONS[::3])
+    assert result.same_when_shuffled == 0
+    assert sorted(full) == sorted(shuffled)
+
+
+def test_each_written_run_scores_as_the_table_says():
+    table = as_json("probe", *LOOKING, "--limit", 60, "--out", "probe")["conditions"]
+    for condition in CONDITIONS:
+        alone = as_json("score", f"probe/{condition}.jsonl")["overall"]
+        assert (alone["n"], alone["accuracy"]) == (60, table[condition]["overall"]["accuracy"])
+        assert read_run(f"probe/{condition}.jsonl")[1]["settings"]["condition"] == condition
+
+
+def test_the_four_runs_are_not_taken_for_seeds():
+    probe(out="probe")
+    assert "condition" in refusal("score", "probe")
+
+
+def test_the_blind_failures_serve_as_a_subset(records):
+    probe(out="probe")
+    needed = [str(r["question_id"]) for r in records if r["answers"][0] in ("green", "blue")]
+    assert Path("probe/needs_image.txt").read_text().split() == needed
+    hard = as_json("score", "probe/question_only.jsonl", "--subset", "probe/needs_image.txt")
+    assert (hard["overall"]["n"], hard["overall"]["accuracy"]) == (20, 0)
+
+
+def test_questions_without_an_answer_are_left_out_of_every_condition():
+    result = probe(lambda _, prompt: None if "how many 3 " in prompt else "yes")
+    assert {each.overall.n for each in result.results.values()} == {89}
+    assert "Left out 1 question" in str(result)
+
+
+@pytest.mark.parametrize("format_", ["table", "csv", "markdown", "latex"])
+def test_every_format_has_the_blind_score(format_):
+    assert "77.7" in run("probe", *LOOKING, "--out", "probe", "--format", format_).stdout
+
+
+def test_an_outside_predictor_is_shown_the_other_embedded_picture(records):
+    class Looking(vqabench.Predictor):
+        def predict(self, benchmark, rows):
+            pictures, images = benchmark.pictures(), benchmark.column("image_id")
+            for row, key in zip(rows, benchmark.ids[rows], strict=True):
+                read = pictures.get(images[row] if images else str(key), bytes)
+                yield {"question_id": key, "answer": f"p{hash(read())}"}
+
+    with_pictures(records[::3], "inside.parquet")
+    assert vqabench.probe(Looking, "inside.parquet", resamples=200).same_when_shuffled == 0
+
+
+def test_one_picture_is_too_few():
+    assert "at least two" in refusal("probe", *LOOKING, "--limit", 1, "--out", "probe")
+
+
+def test_a_wrong_metric_is_refused_before_the_model_is_asked():
+    assert "Unknown metric" in refusal("probe", *LOOKING, "--metric", "nope", "--out", "probe")
+    assert not Path("probe").exists()
+
+
+def test_a_blind_rules_run_folder_can_be_probed():
+    result = vqabench.probe(vqabench.train("prior", out="prior"), limit=300, resamples=200)
+    scores = scores_of(result)
+    assert scores["full"] == scores["question_only"] == scores["shuffled_image"]
+    assert scores["image_only"] < scores["full"]

@@ -1,0 +1,80 @@
+"""A user's own function as a predictor."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+from vqabench.core.predictor import Reply
+from vqabench.errors import ModelError, shorten
+from vqabench.predictors.vision_language import (
+    Failure,
+    Outcome,
+    Request,
+    VisionLanguageModel,
+    outcomes_of,
+    readable_requests,
+)
+
+
+class FunctionModel(VisionLanguageModel):
+    """`function(picture, prompt)` gives an answer, or an answer and its confidence.
+
+    With a `batch_size`, it takes a list of pictures and a list of prompts, and gives a list.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, batch_size: int | None = None) -> None:
+        self.function, self.takes_lists = function, batch_size is not None
+        self.batch_size = batch_size or 1
+        self.name = getattr(function, "__qualname__", type(function).__qualname__)
+
+    def settings(self) -> dict[str, Any]:
+        settings = {"model": self.name}
+        with suppress(OSError, TypeError):  # not every callable has source
+            source = inspect.getsource(self.function)
+            settings["revision"] = hashlib.sha256(source.encode()).hexdigest()[:16]
+        return settings
+
+    def answer(self, batches: Iterable[list[Request]], new_tokens: int) -> Iterator[Outcome]:
+        for batch in batches:
+            readable, failures = readable_requests(batch)
+            yield from failures
+            yield from outcomes_of(readable, map(self._as_reply, self._results(readable)))
+
+    def _results(self, batch: list[Request]) -> Iterator[Any]:
+        asked = [(request, prompt) for request in batch for prompt in request.prompts]
+        for start in range(0, len(asked), self.batch_size):
+            part = asked[start : start + self.batch_size]
+            # Copies, since a function may resize or draw on its picture.
+            photos = [request.photo_or_blank().copy() for request, _ in part]
+            prompts = [prompt for _, prompt in part]
+            if not self.takes_lists:
+                yield self.function(photos[0], prompts[0])
+                continue
+            results = self.function(photos, prompts)
+            is_list = isinstance(results, Iterable) and not isinstance(results, str)
+            if not is_list or len(results := list(results)) != len(part):
+                raise ModelError(
+                    f"With a batch size, {self.name} must give a list with an answer for each of "
+                    f"its {len(part)} prompts. It gave {shorten(results)}."
+                )
+            yield from results
+
+    def _as_reply(self, result: Any) -> Reply | Failure:
+        match result:
+            case None:
+                return Failure(f"{self.name} gave None.")
+            case Reply():
+                return result
+            case bool():
+                return Reply("yes" if result else "no")
+            case str() | Real():
+                return Reply(str(result))
+            case (str(answer), confidence) if hasattr(confidence, "__float__"):
+                return Reply(answer, float(confidence))
+        raise ModelError(
+            f"{self.name} gave {shorten(result)}, which is neither an answer nor an answer and its "
+            "confidence. A function that takes and gives lists needs a batch size."
+        )

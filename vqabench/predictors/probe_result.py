@@ -1,0 +1,151 @@
+"""What `probe` found: the four scores, and how much of the full one comes from the picture."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vqabench.answers import normalize
+from vqabench.errors import counted
+from vqabench.evaluation.comparison import Comparison, compare
+from vqabench.evaluation.result import Measure, Result
+from vqabench.evaluation.verdicts import caveats_of
+from vqabench.report.document import Cell, Document, Table, interval, number, p_value
+from vqabench.report.renderable import Renderable
+from vqabench.stats.inference import Difference
+
+CONDITIONS = {
+    "full": "Full",
+    "question_only": "Question only",
+    "image_only": "Image only",
+    "shuffled_image": "Shuffled image",
+}
+_HALF_CREDIT = 0.5
+
+
+@dataclass(frozen=True, repr=False)
+class Probe(Renderable):
+    model: str
+    results: dict[str, Result]  # by condition, all on the same questions
+    resamples: int
+    unanswered: int = 0
+
+    @cached_property
+    def gains(self) -> dict[str, Comparison]:
+        """The full run against each control."""
+        return {
+            condition: compare(self.results["full"], result, resamples=self.resamples)
+            for condition, result in self.results.items()
+            if condition != "full"
+        }
+
+    @property
+    def right_when_blind(self) -> float | None:
+        """The percentage of the full run's credit that is also earned without the picture."""
+        full, blind = (self.results[name].scores[0] for name in ("full", "question_only"))
+        return float(100 * np.minimum(full, blind).sum() / full.sum()) if full.any() else None
+
+    @cached_property
+    def same_when_shuffled(self) -> float:
+        """The percentage of answers that another picture leaves unchanged, once normalized."""
+        full, shuffled = (
+            self.results[name].outputs[0].text().map(normalize.full)
+            for name in ("full", "shuffled_image")
+        )
+        return float(100 * np.mean(shuffled.codes_in(full.labels) == full.codes))
+
+    @property
+    def blind_failures(self) -> list[Any]:
+        """The ids of the questions that earn less than half credit without the picture."""
+        blind = self.results["question_only"]
+        return list(blind.benchmark.ids[blind.rows[blind.scores[0] < _HALF_CREDIT]].tolist())
+
+    def _rows(self) -> list[tuple[str, Measure, Difference | None]]:
+        """The headline's four conditions, then each answer type's."""
+        full = self.results["full"]
+        shown = [full.headline, *(m for m in full.measures if m.section == "answer_types")]
+        rows: list[tuple[str, Measure, Difference | None]] = []
+        for wanted in shown:
+            rows.append(("full", wanted, None))
+            for condition, gain in self.gains.items():
+                key = (wanted.section, wanted.key)
+                measures = {(m.section, m.key): m for m in gain.b.measures}
+                tests = {(m.section, m.key): test for m, test in gain.rows}
+                rows.append((condition, measures[key], tests.get(key)))
+        return [row for row in rows if row[1].estimate]
+
+    @property
+    def signature(self) -> str:
+        return self.gains["question_only"].signature
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if (share := self.right_when_blind) is not None:
+            remarks.append(f"The model gets {share:.1f}% of its right answers blind too.")
+        remarks.append(
+            f"{self.same_when_shuffled:.1f}% of its answers stay the same when the picture changes."
+        )
+        if self.unanswered:
+            remarks.append(
+                f"Left out {counted(self.unanswered, 'question')} that got no answer under some "
+                "condition. The same command asks those again."
+            )
+        return remarks + caveats_of(list(self.results.values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "signature": self.signature,
+            "model": self.model,
+            "conditions": {name: result.to_dict() for name, result in self.results.items()},
+            "gains": {name: gain.to_dict() for name, gain in self.gains.items()},
+            "right_when_blind": self.right_when_blind,
+            "same_when_shuffled": self.same_when_shuffled,
+            "blind_failures": len(self.blind_failures),
+            "unanswered": self.unanswered,
+        }
+
+    def summary_rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for condition, measure, gain in self._rows():
+            assert measure.estimate
+            row: dict[str, Any] = {"group": measure.section, "name": measure.key}
+            row |= {"condition": condition, "score": measure.estimate.value}
+            row["ci_low"], row["ci_high"] = measure.estimate.ci or (None, None)
+            row["gain"] = gain and gain.difference
+            row["gain_ci_low"], row["gain_ci_high"] = (gain and gain.ci) or (None, None)
+            rows.append(row | {"p_value": gain and _p_of(gain), "signature": self.signature})
+        return rows
+
+    def document(self) -> Document:
+        cells: list[list[str | Cell]] = []
+        for condition, measure, gain in self._rows():
+            assert measure.estimate
+            row: list[str | Cell] = [
+                measure.label if condition == "full" else f"  {CONDITIONS[condition].lower()}",
+                number(measure.estimate.value),
+                interval(measure.estimate.ci),
+            ]
+            if gain is None:
+                row += ["", "", ""]
+            else:
+                mark = "*" if gain.significant else ""
+                difference = Cell(number(gain.difference, "+"), bold=gain.significant, mark=mark)
+                row += [difference, interval(gain.ci, "+"), p_value(_p_of(gain))]
+            cells.append(row)
+        caption = "Gain is the full score minus the control's. * marks p < 0.05."
+        if len(cells) > len(CONDITIONS):
+            caption += " The answer types' p-values are Holm-adjusted."
+        header = ["", "Score", "95% interval", "Gain", "95% interval", "p"]
+        rules = range(len(CONDITIONS), len(cells), len(CONDITIONS))
+        title = f"Image controls for {self.model} on {self.results['full'].scope()}"
+        table = Table(header, cells, caption, rules_before=rules)
+        return Document(title, [table], self.remarks(), self.signature)
+
+    def __repr__(self) -> str:
+        scores = (f"{name} {result.overall.value:.2f}" for name, result in self.results.items())
+        return f"<Probe of {self.model}: {', '.join(scores)}>"
+
+
+def _p_of(gain: Difference) -> float | None:
+    return gain.p_value if gain.p_adjusted is None else gain.p_adjusted

@@ -1,0 +1,89 @@
+"""Which of a benchmark's items a model is asked."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from vqabench.core.benchmark import Benchmark
+from vqabench.errors import MatchError, UsageError, a_few, counted
+from vqabench.evaluation.subsets import Subset, read_subset
+from vqabench.features.pictures import Picture, pictures_in
+from vqabench.io.columns import Column, Ints, locate
+from vqabench.io.storage import PathLike
+from vqabench.progress import note
+
+
+def image_ids(benchmark: Benchmark) -> Column:
+    """Without image ids, each item has a picture of its own."""
+    images = benchmark.column("image_id")
+    return Column.of(map(str, benchmark.ids.tolist())) if images is None else images
+
+
+def find_pictures(benchmark: Benchmark, folder: PathLike | None) -> dict[str, Picture]:
+    """The pictures that are at hand, by image id."""
+    if folder is None and (embedded := benchmark.pictures()):
+        return {image: Picture(f"image {image}", read) for image, read in embedded.items()}
+    folder = folder or benchmark.origin.images
+    if folder is None:
+        raise UsageError(f"Name the folder with the pictures of {benchmark.name}: --images DIR.")
+    return pictures_in(Path(folder), image_ids(benchmark).labels)
+
+
+def rows_of_subset(benchmark: Benchmark, subset: Subset | None) -> Ints:
+    if subset is None:
+        return np.arange(len(benchmark))
+    rows = locate(ids := read_subset(subset), benchmark.ids)
+    if (rows < 0).all():
+        raise MatchError(
+            f"The subset and {benchmark.name} have no id in common: the subset has {ids[0]} and "
+            f"the benchmark has {benchmark.ids[0]}."
+        )
+    if unknown := int((rows < 0).sum()):
+        note(f"Ignored {counted(unknown, 'id')} of the subset, not in {benchmark.name}.")
+    return np.unique(rows[rows >= 0])
+
+
+def rows_with_pictures(
+    benchmark: Benchmark, rows: Ints, found: Collection[str], missing: str
+) -> Ints:
+    images = image_ids(benchmark).take(rows)
+    has_picture = np.array([image in found for image in images.labels])[images.codes]
+    if has_picture.all():
+        return rows
+    absent = images.take(np.flatnonzero(~has_picture)).sorted().labels
+    gap = (
+        f"Cannot find {counted(len(absent), 'picture')} of {benchmark.name} ({a_few(absent)}), "
+        f"for {int((~has_picture).sum()):,} of {counted(len(rows), benchmark.item_noun)}"
+    )
+    if not has_picture.any():
+        raise MatchError(f"{gap}. Give the folder that holds them with --images.")
+    if missing != "skip":
+        raise MatchError(f"{gap}. Add them, or leave those out with --missing skip.")
+    note(f"{gap}; those are left out.")
+    return rows[has_picture]
+
+
+def in_seeded_order(images: Iterable[str], seed: int, purpose: str) -> list[str]:
+    """The order depends on the ids alone, so it holds for any file order and any numpy."""
+    return sorted(
+        images, key=lambda image: hashlib.sha256(f"{purpose} {seed} {image}".encode()).digest()
+    )
+
+
+def sample_of_images(benchmark: Benchmark, rows: Ints, limit: int | None, seed: int) -> Ints:
+    """Whole images, until they have `limit` items. A larger sample contains a smaller one."""
+    if limit is None:
+        return rows
+    if limit < 1:
+        raise UsageError("--limit must be at least 1.")
+    images = image_ids(benchmark).take(rows)
+    sizes, chosen, total = Counter(images.tolist()), [], 0
+    for image in in_seeded_order(sizes, seed, "sample"):
+        if total >= limit:
+            break
+        chosen.append(image)
+        total += sizes[image]
+    return rows[images.codes_in(chosen) >= 0]
