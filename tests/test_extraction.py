@@ -179,6 +179,7 @@ def test_unfinished_or_alternative_marks_are_unread(reply):
         "Answer: B\nred",
         "The correct answer is:\nB. red\nA. green is too cold.",
         "Answer - B",
+        "Option\u202fB",
         "A. green: cold\nB. red: warm\nD. blue: cold\n\nThe shirt is **B. red**.",
         "B. red\n\nA. green is too cold.\nD. blue is colder.",
         "B is correct.",
@@ -614,8 +615,26 @@ def test_real_unmarked_answers_are_unchanged(data, name):
     assert list(map(marked_answer, answers)) == answers
 
 
-def test_gqas_full_answers_give_its_short_ones(data):
+@pytest.fixture(scope="module")
+def gqa(data):
     with gzip.open(data / "gqa/ood_testdev_tail.json.gz") as file:
-        items = json.load(file).values()
-    answers = [full(short_answer(item["fullAnswer"], item["question"]) or "") for item in items]
-    assert accuracy(answers, [full(item["answer"]) for item in items]) >= 90
+        return list(json.load(file).values())
+
+
+def sentence_accuracy(replies, items):
+    answers = map(short_answer, replies, (item["question"] for item in items))
+    return accuracy([full(a or "") for a in answers], [full(item["answer"]) for item in items])
+
+
+def test_gqas_full_answers_give_its_short_ones(gqa):
+    assert sentence_accuracy([item["fullAnswer"] for item in gqa], gqa) >= 90
+
+
+@pytest.mark.parametrize("form", HEDGES + DENIALS)
+def test_hedges_and_denials_of_gqas_answers_earn_next_to_nothing(gqa, form):
+    replies = []
+    for item, other in zip(gqa, gqa[1:] + gqa[:1], strict=True):
+        wrong = {"yes": "no", "no": "yes"}.get(item["answer"], other["answer"])
+        wrong = "kite" if wrong == item["answer"] else wrong
+        replies.append(form.format(right=item["answer"], wrong=wrong, sentence=item["fullAnswer"]))
+    assert sentence_accuracy(replies, gqa) <= 5

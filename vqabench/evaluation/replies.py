@@ -28,7 +28,7 @@ class Unread:
         )
         sentence = f"No answer could be read in {subject} as wrong"
         if self.cut_off:
-            sentence += f" ({self.cut_off:,} seem cut off)"
+            sentence += f" ({self.cut_off:,} {'seems' if self.cut_off == 1 else 'seem'} cut off)"
         if self.range is None:
             return f"{sentence}."
         low, high = self.range

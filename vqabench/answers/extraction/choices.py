@@ -29,7 +29,7 @@ _FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 _OPENERS = r"""[\s*_"“'`$(\[{<#（【]{0,8}"""
 _CLOSERS = r"""[*_"”'`$)\]}>）】]{0,6}"""
-_OPTION_WORD = r"(?:(?i:(?:the )?(?:option|choice|letter))[ :*]{1,4}|选项 ?)"
+_OPTION_WORD = r"(?:(?i:(?:the )?(?:option|choice|letter))[ \xa0\u202f:*]{1,4}|选项 ?)"
 
 # "B", "(b)", "**B.**" and "Option B".
 _LETTER_ALONE = re.compile(rf"{_OPENERS}{_OPTION_WORD}?\(?([A-Za-z])[.:。]?{_CLOSERS}[.。!]?")
