@@ -7,12 +7,13 @@ import numpy as np
 
 from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.core.column_names import IMAGE_COLUMNS
 from vqabench.core.run import BenchmarkRecord
 from vqabench.core.task import Options, Source, Task
 from vqabench.errors import FileError, UsageError
 from vqabench.io.columns import Column
 from vqabench.io.reading import read_records
-from vqabench.io.records import IMAGE_COLUMNS, Records
+from vqabench.io.records import Records
 from vqabench.io.source import read_content, reporting_read_errors
 from vqabench.io.storage import PathLike
 from vqabench.shapes import descriptions

@@ -1,14 +1,15 @@
 """Find the item of each of a run's records. Whatever else both sides hold has to agree."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from vqabench.core.benchmark import Benchmark
-from vqabench.core.column_names import ROW_LABEL_COLUMNS
+from vqabench.core.column_names import ID_COLUMNS, ROW_LABEL_COLUMNS
 from vqabench.core.run import Run
-from vqabench.errors import MatchError, NoCommonIds, OtherBenchmark, shorten
+from vqabench.errors import FileError, MatchError, NoCommonIds, OtherBenchmark, shorten
 from vqabench.evaluation.evidence import Evidence, comparable, lines_of, truth_share
 from vqabench.io.columns import Column, Ids, Ints, image_key, index_of, locate, look_up
 from vqabench.tasks import reader_of_family, title_of
@@ -47,13 +48,46 @@ def join(run: Run, benchmark: Benchmark) -> Join:
     if benchmark.origin.run_records is run.records:
         return Join(by_key.rows, by_key.on, is_checked=True)
     if (by_key.rows < 0).all():
-        return _by_content(evidence) or _without_common_ids(evidence)
+        return _by_content(evidence) or _by_other_ids(evidence) or _without_common_ids(evidence)
     try:
-        return _checked(by_key, evidence)
+        checked = _checked(by_key, evidence)
     except OtherBenchmark:
-        if found := _by_content(evidence):
+        if found := _by_content(evidence) or _by_other_ids(evidence):
             return found
         raise
+    if not checked.is_checked:
+        _refuse_two_numberings(evidence, checked)
+    return checked
+
+
+def _by_other_ids(evidence: Evidence) -> Join | None:
+    """An `index` may only count the rows, with the real ids in another column or unnamed."""
+    run, benchmark = evidence.run, evidence.benchmark
+    if run.id not in ("index", "idx") or run.by_position:
+        return None
+    if not (column := run.records.without(run.id).find(*ID_COLUMNS, *ROW_LABEL_COLUMNS)):
+        return None
+    with suppress(FileError, OtherBenchmark):
+        ids = run.records.ids(column)
+        rows = locate(ids, benchmark.ids)
+        # Labels that only count the rows fit any benchmark.
+        if (rows >= 0).all() and not (are_row_numbers(benchmark.ids) and _rise(ids)):
+            return _checked(Join(rows, column, is_checked=False), evidence)
+    return None
+
+
+def _refuse_two_numberings(evidence: Evidence, joined: Join) -> None:
+    other, run = _by_other_ids(evidence), evidence.run
+    if other and (other.rows != joined.rows).any() and _rise(run.records.ids(joined.on)):
+        raise MatchError(
+            f"{run.source} numbers its rows twice, in {joined.on} and in {other.on}, and either "
+            f"could be the ids of {evidence.benchmark.name}. Keep the real ones, as question_id."
+        )
+
+
+def _rise(ids: Ids) -> bool:
+    """The last is left out, since a sampler's padding starts again from the first id."""
+    return bool((ids[1:-1] > ids[:-2]).all())
 
 
 def _file_positions(benchmark: Benchmark) -> Ints:

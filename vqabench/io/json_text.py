@@ -13,11 +13,7 @@ from vqabench.io.source import reporting_read_errors
 
 T = TypeVar("T")
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
-_UP_TO_A_NAN = re.compile(
-    rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.?)*+"?|N(?!aN)|I(?!nfinity)|-(?!Infinity))*+)'
-    rb"(NaN|-?Infinity)?",
-    re.DOTALL,
-)
+_STRING_OR_NAN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|NaN|-?Infinity')
 
 
 def allowing_nan(decode: Callable[[bytes], T], content: bytes) -> T:
@@ -35,7 +31,7 @@ def _may_hold_nan(content: bytes) -> bool:
 
 
 def _nan_as_null(content: bytes) -> bytes:
-    return _UP_TO_A_NAN.sub(lambda found: found[1] + b"null" if found[2] else found[0], content)
+    return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", content)
 
 
 def documents(content: bytes) -> list[Raw]:

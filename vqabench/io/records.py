@@ -14,8 +14,8 @@ import numpy as np
 from vqabench import limits
 from vqabench.errors import FileError, a_few, shorten
 from vqabench.io import answer_cells
-from vqabench.io.column_sources import Cells as Cells
 from vqabench.io.column_sources import (
+    Cells,
     ColumnSource,
     Concatenated,
     Fetched,
@@ -26,13 +26,9 @@ from vqabench.io.column_sources import (
     unpacked,
 )
 from vqabench.io.columns import Column, Floats, Ids, Ints, TextLists, as_id, as_ids, as_text
-from vqabench.io.titles import ID_COLUMNS as ID_COLUMNS
-from vqabench.io.titles import IMAGE_COLUMNS as IMAGE_COLUMNS
 from vqabench.io.titles import KEY as KEY
-from vqabench.io.titles import OTHER_TASK_ID_COLUMNS as OTHER_TASK_ID_COLUMNS
 from vqabench.io.titles import VALUE as VALUE
 from vqabench.io.titles import column_key as column_key
-from vqabench.io.titles import names_an_id as names_an_id
 
 T = TypeVar("T")
 Place = Callable[[int], str]
@@ -173,10 +169,6 @@ class Records:
 
     def values(self, name: str) -> Cells:
         return unpacked(self._column(name).read())
-
-    def stream(self, name: str) -> Iterable[Any]:
-        """A column's cells, for a single pass."""
-        return self.values(name)
 
     def convert(self, name: str, change: Callable[[Any], T]) -> list[T]:
         """Each cell of a column through `change`, whose ValueError gains the cell's place."""

@@ -35,7 +35,8 @@ def _the_table(source: str, content: bytes) -> tuple[str, Grid, int]:
     with reporting_read_errors(source, CalamineError):
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            grid: Grid = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            grid: Grid = sheet.to_python(skip_empty_area=False)
             top = grids.header_position(grid[: grids.TOP_ROWS])
             if top is not None and top + 1 < len(grid):
                 tables.append((name, grid, top))

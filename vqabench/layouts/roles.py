@@ -39,7 +39,7 @@ _TRUE = re.compile(
     r"|annotat\w+|solution|choices?|options?|full"
 )
 _DESCRIBING_LAST = re.compile(
-    r"u?u?id|ids|idx|index|types?|path|url|name|scores?|conf|confidence|probs?|probability|logits"
+    r"u?u?id|ids|idx|index|row|types?|path|url|name|scores?|conf|confidence|probs?|probability|logits"
     r"|logprobs?|accuracy|acc|match|correct|hit|split|category|categories|time|timestamp|seconds"
     r"|latency|ms|tokens|length|len|count|hash|version|seed|epoch|step|rank|reason|language|lang"
     r"|model|metadata|answerable|source|notes?|comments?|hint|lecture|context|caption|details"
