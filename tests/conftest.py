@@ -44,7 +44,8 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    require(folder.is_dir(), "../shared")
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
     return folder
 
 

@@ -10,8 +10,8 @@ import pytest
 from helpers import answers, as_json, questions, refusal, run, write
 
 import vqabench
-from vqabench.catalog import cache
-from vqabench.catalog.downloads import DOWNLOADS, Download, Remote
+from vqabench.catalog import cache, downloads
+from vqabench.core.declaration import Address, Split
 
 pytestmark = pytest.mark.usefixtures("home")
 RECORDS = questions()
@@ -49,7 +49,7 @@ def test_format_1_opens_and_a_newer_one_is_refused(home):
     }
     write(home / "benchmarks/old/manifest.json", manifest)
     assert vqabench.score(PERFECT, "old").overall.value == 100
-    write(home / "benchmarks/old/manifest.json", manifest | {"format_version": 2})
+    write(home / "benchmarks/old/manifest.json", manifest | {"format_version": 99})
     assert "newer vqabench" in refusal("score", write("run.json", PERFECT), "-b", "old")
 
 
@@ -110,8 +110,8 @@ def offer(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def offer_(name="bench.json", sha256=hashlib.sha256(content).hexdigest()):  # noqa: B008
-        remote = Remote(f"http://127.0.0.1:{server.server_port}/{name}", sha256)
-        monkeypatch.setitem(DOWNLOADS, "toy-val", Download(remote))
+        address = Address(f"http://127.0.0.1:{server.server_port}/{name}", sha256)
+        monkeypatch.setattr(downloads, "known_splits", lambda: {"toy-val": Split(address)})
 
     yield offer_
     server.shutdown()

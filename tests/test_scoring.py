@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, answers, as_json, questions, refusal, run, write
@@ -7,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vqabench
+from vqabench.answers.humans import Answers, HumanAnswers
+from vqabench.io.columns import Column
 from vqabench.answers.normalize import clean, fewest_words, full, most_words, punctuation, words
-from vqabench.answers.protocols import PROTOCOLS
+from vqabench.answers.protocols import PROTOCOLS, VQA_PROTOCOLS
 
 CASES = list(
     map(json.loads, (ROOT / "tests/data/scoring-cases.jsonl").read_text("utf-8").splitlines())
@@ -16,18 +19,52 @@ CASES = list(
 TEXT = st.text("ab2 .,-'?\tA", max_size=6) | st.sampled_from(["two", "the", "dont", "Yes", ""])
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+# The cases hold the figures of scorers that extract nothing. These two are marked answers.
+MARKED = ("yes</s>", "The answer is yes.")
+
+
+@pytest.mark.parametrize("protocol", VQA_PROTOCOLS)
 def test_awkward_cases_alone_and_as_one_benchmark(protocol):
     expected = pytest.approx([case["scores"][protocol] for case in CASES], abs=1e-6)
-    assert [
-        vqabench.accuracy(c["prediction"], c["answers"], protocol=protocol) for c in CASES
-    ] == expected
-    file = write(
-        "cases.json", [{"question_id": n, "answers": c["answers"]} for n, c in enumerate(CASES)]
-    )
+    rules = {"protocol": protocol, "extract": "none"}
+    assert [vqabench.accuracy(c["prediction"], c["answers"], **rules) for c in CASES] == expected
+    benchmark = [{"question_id": n, "answers": case["answers"]} for n, case in enumerate(CASES)]
     predictions = {n: case["prediction"] for n, case in enumerate(CASES)}
-    frame = vqabench.load_benchmark(file).score(predictions, protocol=protocol).to_frame()
-    assert frame.accuracy.tolist() == expected
+    assert vqabench.score(predictions, benchmark, **rules).scores[0].tolist() == expected
+
+
+def test_extraction_changes_only_the_cases_with_a_marked_answer():
+    for case in CASES:
+        expected = 1 if case["prediction"] in MARKED else case["scores"]["standard"]
+        assert vqabench.accuracy(case["prediction"], case["answers"]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_accuracy_and_score_agree_on_a_long_marked_reply():
+    reply = "<think>" + "Looking closely at many things. " * 50 + "</think><answer>Kite</answer>"
+    result = vqabench.score([{"prediction": reply, "answers": ["kite"] * 10}])
+    assert (vqabench.accuracy(reply, ["kite"] * 10), result.overall.value) == (1, 100)
+    assert result.to_dict()["as_written"]["accuracy"] == 0
+
+
+def test_naming_another_tools_protocol_turns_extraction_off():
+    assert vqabench.accuracy("<answer>2</answer>", ["2"] * 10, protocol="mmf") == 0
+    assert vqabench.accuracy("<answer>2</answer>", ["2"] * 10, protocol="mmf", extract="auto") == 1
+
+
+def test_sentences_keep_their_official_score_and_gain_a_second():
+    records = [
+        {"question": "What color is the shirt?", "answers": ["red"] * 10, "prediction": reply}
+        for reply in ("The shirt is red.", "red", "The shirt is red or blue.", "blue")
+    ]
+    result = vqabench.score(records).to_dict()
+    assert (result["overall"]["accuracy"], result["as_sentences"]["accuracy"]) == (25, 50)
+
+
+@given(st.lists(st.sampled_from("xyz"), min_size=4, max_size=12).map(lambda own: ["x", "x", *own]))
+def test_the_ceiling_scores_each_human_against_the_others(humans):
+    own = [min((humans.count(answer) - 1) / 3, 1) for answer in humans]
+    ceiling = vqabench.score([{"prediction": "x", "answers": humans}]).humans_ceiling
+    assert ceiling.value == pytest.approx(100 * sum(own) / len(own))
 
 
 @given(st.lists(st.sampled_from("xyz"), min_size=4, max_size=25))
@@ -56,8 +93,9 @@ def test_the_shortcut_in_full_changes_nothing(text):
 )
 def test_a_question_scores_the_same_among_others(cases, protocol):
     records = [{"question_id": n, "prediction": p, "answers": h} for n, (p, h) in enumerate(cases)]
-    together = vqabench.score(records, protocol=protocol).to_frame().accuracy.tolist()
-    assert together == [vqabench.accuracy(p, h, protocol=protocol) for p, h in cases]
+    records.append({"question_id": -1, "prediction": "kite", "answers": ["kite"]})
+    together = vqabench.score(records, protocol=protocol, metric="leave-one-out").scores[0]
+    assert together[:-1].tolist() == [vqabench.accuracy(p, h, protocol=protocol) for p, h in cases]
 
 
 SENTENCES = st.lists(
@@ -75,20 +113,13 @@ SENTENCES = st.lists(
     st.sampled_from([" ", "/", " the ", "\t", ", ", "_"]),
     st.sampled_from(list(PROTOCOLS)),
 )
-def test_skipping_hopeless_sentences_changes_no_score(parts, joint, protocol):
+def test_ruling_out_long_sentences_changes_no_match(parts, joint, protocol):
     text = joint.join(parts)
-    for rule in PROTOCOLS[protocol]:
-        assert fewest_words(text) <= len(rule.prediction(text).split())
-        assert most_words(text) >= len(rule.humans(text).split())
-    cases = [
-        (" ".join(parts), [text]),
-        (text, [" ".join(parts)]),
-        (text, ["kite"]),
-        ("long " * 20, ["long"]),
-    ]
-    records = [{"question_id": n, "prediction": p, "answers": h} for n, (p, h) in enumerate(cases)]
-    together = vqabench.score(records, protocol=protocol).scores[0].tolist()
-    assert together == [vqabench.accuracy(p, h, protocol=protocol) for p, h in cases]
+    cases = [(" ".join(parts), text), (text, " ".join(parts)), (text, "kite"), ("long " * 20, "long")]
+    answers, references = (Answers(Column.of(side)) for side in zip(*cases, strict=True))
+    humans = HumanAnswers(references, np.ones(len(cases), int))
+    assert answers.are_sentences
+    assert humans.matches(answers, protocol).tolist() == humans.judge(answers, protocol)[0].tolist()
 
 
 @pytest.fixture
@@ -105,6 +136,20 @@ def test_breakdown_and_json_keys(files):
     by_type = {name: (e["accuracy"], e["n"]) for name, e in result["answer_types"].items()}
     assert by_type == {"yes/no": (100, 20), "number": (50, 20), "other": (0, 20)}
     assert result["by"]["how many"]["accuracy"] == 50
+
+
+def test_slices_by_length_rise(files):
+    records = [row | {"answers": ["big red cat"] * 10} if n < 6 else row for n, row in enumerate(questions())]
+    write("bench.json", records)
+    by_answer = as_json("score", *files, "--by", "answer_length")["by"]
+    assert [(key, each["n"]) for key, each in by_answer.items()] == [("1 word", 54), ("3 words", 6)]
+    assert list(as_json("score", *files, "--by", "question_length")["by"]) == ["4 words"]
+
+
+def test_the_means_over_types(files):
+    write("run.json", answers(questions(), [n % 3 == 0 or n % 2 for n in range(60)]))
+    means = as_json("score", *files, "--by", "question_type")["over_types"]
+    assert means == pytest.approx({"mean": 200 / 3, "harmonic_mean": 60, "types": 3})
 
 
 @pytest.mark.parametrize("format_", ["table", "csv", "markdown", "latex"])

@@ -1,0 +1,204 @@
+"""The column, the join and the benchmark are settled from evidence, or refused."""
+
+import pandas as pd
+import pytest
+from helpers import as_json, questions, refusal, run, write
+
+import vqabench
+
+RECORDS = questions(30, per_image=1)
+TRUTH = [record["answers"][0] for record in RECORDS]
+GIVEN = [truth if n % 5 else "wrong" for n, truth in enumerate(TRUTH)]  # scores 80
+OTHER = [truth if n % 2 else "wrong" for n, truth in enumerate(TRUTH)]
+IDS = [record["question_id"] for record in RECORDS]
+IMAGES = [f"{record['image_id']}.jpg" for record in RECORDS]
+QUESTIONS = [record["question"] for record in RECORDS]
+
+
+def rows(**columns):
+    return pd.DataFrame(columns).to_dict("records")
+
+
+def score(records, benchmark=RECORDS, **options):
+    return vqabench.score(records, vqabench.load_benchmark(benchmark), **options)
+
+
+def refused(records, *options, benchmark=RECORDS):
+    return refusal("score", write("run.json", records), "-b", write("b.json", benchmark), *options)
+
+
+@pytest.mark.parametrize("truth", ["answer", "label", "output", "ideal", "correctAnswer"])
+@pytest.mark.parametrize("prediction", ["completion", "predicted_label", "llava", "model_answers"])
+def test_the_truth_beside_the_prediction_is_never_scored(truth, prediction):
+    result = score(rows(question_id=IDS, **{truth: TRUTH, prediction: GIVEN}))
+    assert (result.overall.value, result.reading.prediction_column) == (80, prediction)
+
+
+def test_answer_alone_may_be_perfect():
+    assert score(rows(question_id=IDS, answer=TRUTH, modality=["CT"] * 30)).overall.value == 100
+
+
+def test_a_perfect_prediction_beside_the_truth_is_perfect():
+    assert score(rows(question_id=IDS, answer=TRUTH, prediction=TRUTH)).overall.value == 100
+
+
+@pytest.mark.parametrize("names", [("prediction", "response"), ("answer", "baseline"), ("a1", "a2")])
+def test_two_models_in_one_file_need_the_column(names):
+    records = rows(question_id=IDS, **dict(zip(names, (GIVEN, OTHER), strict=True)))
+    assert "--column" in refused(records)
+    assert score(records, column=names[1]).overall.value == 50
+
+
+def test_sentences_under_an_unknown_name_do_not_make_the_truth_the_run():
+    sentences = [f"I see {n} things" for n in range(30)]
+    assert "--column" in refused(rows(question_id=IDS, answer=TRUTH, gemini=sentences))
+
+
+def test_every_result_says_what_was_read():
+    arguments = ("score", write("run.json", rows(qid=IDS, Reply=GIVEN)), "-b", write("b.json", RECORDS))
+    reading = as_json(*arguments)["reading"]
+    assert [reading[key] for key in ("layout", "prediction_column", "joined_on", "extractor")] == [
+        "generic",
+        "Reply",
+        "qid",
+        "auto",
+    ]
+    assert "predictions in Reply, joined on qid" in run(*arguments).stdout
+
+
+def test_shuffled_rows_with_row_numbers_are_joined_on_their_images():
+    result = score(rows(id=IDS, image=IMAGES[::-1], answer=GIVEN[::-1]))
+    assert (result.overall.value, result.reading.joined_on) == (80, "image")
+
+
+def test_the_question_tells_apart_the_items_of_one_image():
+    benchmark = questions(30)
+    images = [record["image_id"] for record in benchmark]
+    prompts = [f"<image>\nOCR: x\n{text.upper()}\nBe brief." for text in QUESTIONS]
+    result = score(rows(id=IDS, image=images[::-1], prompt=prompts[::-1], answer=GIVEN[::-1]), benchmark)
+    assert (result.overall.value, result.reading.joined_on) == (80, "image and question")
+
+
+def test_two_swapped_questions_are_refused_with_a_row_of_each_side():
+    asked = [QUESTIONS[3], *QUESTIONS[1:3], QUESTIONS[0], *QUESTIONS[4:]]
+    message = refused(rows(question_id=IDS, question=asked, answer=GIVEN))
+    assert "thing 3?" in message
+    assert "thing 0?" in message
+
+
+def test_a_mended_typo_is_no_other_question():
+    benchmark = questions(100)
+    records = [{k: r[k] for k in ("question_id", "question")} | {"answer": "yes"} for r in benchmark]
+    records[50]["question"] = records[50]["question"].replace("thing", "thinq")
+    assert score(records, benchmark).overall.value == 34
+
+
+def test_renamed_images_pass_when_the_questions_agree():
+    images = [f"Set/{n}.png" for n in range(30)]
+    assert score(rows(index=IDS, image_path=images, question=QUESTIONS, prediction=GIVEN)).overall.value == 80
+
+
+def test_other_images_under_row_numbers_are_refused():
+    assert "does not line up" in refused(rows(id=IDS, image=[f"x{n}.png" for n in IDS], answer=GIVEN))
+
+
+@pytest.mark.parametrize("missing", ["error", "zero", "skip"])
+def test_rows_from_0_are_not_ids_from_1(missing):
+    message = refused(rows(id=range(30), answer=GIVEN), "--missing", missing)
+    assert "row numbers 0 to 29" in message
+
+
+def test_answers_with_nothing_to_join_on_are_refused():
+    assert "has no ids" in refused(rows(answer=GIVEN))
+
+
+def test_annotations_without_ids_are_numbered_in_order():
+    benchmark = rows(question=QUESTIONS, image=IMAGES, answer=TRUTH)
+    assert score(rows(question_id=range(30), answer=GIVEN), benchmark).overall.value == 80
+    assert score(rows(question=QUESTIONS[::-1], prediction=GIVEN[::-1]), benchmark).overall.value == 80
+
+
+def test_lost_zeros_are_restored_only_where_that_is_unambiguous():
+    benchmark = [{"id": key, "gt": "a1"} for key in ("007", "08")]
+    assert score({7: "a1", 8: "b"}, benchmark).overall.value == 50
+    assert "leading zeros" in refused({7: "a1", 8: "b"}, benchmark=[*benchmark, {"id": "07", "gt": "c"}])
+
+
+def test_mangled_ids_are_never_answered_with_missing_zero():
+    message = refused(rows(question_id=[f"q{n}" if n % 2 else n for n in IDS], answer=GIVEN))
+    assert "other ids" in message
+    assert "--missing zero" not in message
+
+
+@pytest.mark.parametrize("cells", [[0.3, 1.0, 0.0], [True, False, True], [17, 2041, 5]])
+def test_scores_flags_and_class_numbers_are_no_answers(cells):
+    assert "not answers" in refused(rows(question_id=IDS, prediction=cells * 10))
+
+
+def test_an_option_with_one_value_is_refused_twice():
+    assert "given twice" in refused(rows(question_id=IDS, answer=GIVEN), "-b", "shapes-val")
+    assert "given twice" in refusal("data", "add", "x", "b.json", "--as", "pope", "--as", "mme")
+
+
+def test_ids_may_be_tensors():
+    torch = pytest.importorskip("torch")
+    assert score(dict(zip(torch.tensor(IDS), GIVEN, strict=True))).overall.value == 80
+
+
+def test_a_benchmark_may_be_a_frame_or_a_folder_of_parquet_shards():
+    frame = pd.DataFrame(RECORDS)
+    write("set/README.md", "")
+    for part in (0, 1):
+        frame[15 * part :][:15].to_parquet(f"set/val-0000{part}-of-00002.parquet", index=False)
+    for benchmark in (frame, "set"):
+        assert score(rows(question_id=IDS, answer=GIVEN), benchmark).overall.value == 80
+
+
+def test_bare_row_numbers_find_a_registered_benchmark_only_if_they_fit_exactly(home):
+    run("data", "add", "mine", write("b.json", RECORDS))
+    assert as_json("score", write("run.json", rows(question_id=IDS, answer=GIVEN)))["benchmark"] == "mine"
+    for count in (20, 40):
+        other = write("other.json", rows(question_id=range(1, count + 1), answer=["yes"] * count))
+        assert "by chance" in refusal("score", other, "--missing", "skip")
+
+
+def test_a_run_with_other_references_keeps_its_own(home):
+    run("data", "add", "mine", write("b.json", RECORDS))
+    records = rows(question_id=IDS, gt=["owl"] * 30, prediction=["owl"] * 30)
+    assert as_json("score", write("run.json", records))["headline"]["value"] == 100
+
+
+def test_runs_with_different_references_are_not_compared():
+    a, b = (rows(question_id=IDS, question=QUESTIONS, gt=gt, prediction=GIVEN) for gt in (TRUTH, OTHER))
+    assert "differ from" in refusal("compare", write("a.json", a), write("b.json", b))
+
+
+def lmms_eval(**more):
+    return [
+        {"doc_id": n, "filtered_resps": [answer], "input": f"{QUESTIONS[n]}\nBe brief."}
+        | {key: make(n) for key, make in more.items()}
+        for n, answer in enumerate(GIVEN)
+    ][::-1]
+
+
+def test_lmms_eval_keeps_its_truth_in_target_unless_that_is_a_fields_name():
+    assert vqabench.score(lmms_eval(target=TRUTH.__getitem__)).overall.value == 80
+    file = write("samples.jsonl", lmms_eval(target=lambda n: "answer"))
+    assert "Give the annotations" in refusal("score", file)
+    assert score(file).overall.value == 80
+
+
+def test_lmms_eval_ids_may_be_under_submission():
+    records = lmms_eval(submission=lambda n: {"question_id": IDS[n], "answer": GIVEN[n]})
+    result = score(records, RECORDS[::-1])
+    assert (result.overall.value, result.reading.joined_on) == (80, "question_id")
+
+
+def test_lmms_evals_mme_log_has_its_images_in_either_metric():
+    def record(n):
+        category = "color" if n < 4 else "code_reasoning"
+        key = "mme_perception_score" if n < 4 else "mme_cognition_score"
+        about = {"question_id": f"{category}/{n // 2}.png", "category": category, "score": 1}
+        return {"doc_id": n, "target": ["Yes", "No"][n % 2], "filtered_resps": ["Yes" if n in (0, 2, 3) else "No"], key: about}
+
+    assert vqabench.score(write("log.jsonl", list(map(record, range(6))))).overall.value == 175
