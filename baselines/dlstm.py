@@ -9,12 +9,12 @@ from vqabench.training.layers import Product, last_real
 from vqabench.training.model import Batch, Classifier, Reading, RegionForm, Sizes
 from vqabench.training.recipes import (
     COMPACT,
-    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Training,
+    compact_settings,
     compact_training,
     quick_training,
 )
@@ -45,7 +45,7 @@ class DeeperLstm(Classifier):
             LstmSettings(),
         ),
         COMPACT: Recipe(
-            compact_training(), LstmSettings(**COMPACT_SETTINGS | {"dropout": 0.3}, lstm_width=128)
+            compact_training(), LstmSettings(**compact_settings(dropout=0.3), lstm_width=128)
         ),
         SMALL: Recipe(
             quick_training(epochs=10),

@@ -18,11 +18,11 @@ from vqabench.training.layers import mean_of_real
 from vqabench.training.model import Batch, Classifier, Sizes, cross_entropy
 from vqabench.training.recipes import (
     COMPACT,
-    COMPACT_SETTINGS,
     SMALL,
     Count,
     Recipe,
     Training,
+    compact_settings,
     compact_training,
     quick_training,
 )
@@ -56,7 +56,9 @@ class Gvqa(Classifier):
         "published": Recipe(Training(cpu_bfloat16=True), GvqaSettings()),
         COMPACT: Recipe(
             compact_training(),
-            GvqaSettings(**COMPACT_SETTINGS, attention_width=128, branch_width=64, concepts=1_000),
+            GvqaSettings(
+                **compact_settings(), attention_width=128, branch_width=64, concepts=1_000
+            ),
         ),
         SMALL: Recipe(
             quick_training(),

@@ -9,13 +9,13 @@ from vqabench.training.layers import masked_softmax, signed_root
 from vqabench.training.model import Batch, Classifier, Reading, RegionForm, Sizes
 from vqabench.training.recipes import (
     COMPACT,
-    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Share,
     Training,
+    compact_settings,
     compact_training,
     quick_training,
 )
@@ -71,8 +71,8 @@ class Mcb(Classifier):
         COMPACT: Recipe(
             compact_training(),
             McbSettings(
-                **COMPACT_SETTINGS | {"width": 128, "dropout": 0.3},
-                pooled_width=1024,
+                **compact_settings(width=128, dropout=0.3),
+                pooled_width=512,
                 attention_width=64,
             ),
         ),

@@ -8,12 +8,12 @@ from vqabench.training.layers import masked_softmax, weighted_sum
 from vqabench.training.model import Batch, Classifier, Reading, Sizes
 from vqabench.training.recipes import (
     COMPACT,
-    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Training,
+    compact_settings,
     compact_training,
     quick_training,
 )
@@ -54,7 +54,7 @@ class StackedAttention(Classifier):
             ),
             SanSettings(),
         ),
-        COMPACT: Recipe(compact_training(), SanSettings(**COMPACT_SETTINGS, attention_width=128)),
+        COMPACT: Recipe(compact_training(), SanSettings(**compact_settings(), attention_width=128)),
         SMALL: Recipe(
             quick_training(),
             SanSettings(width=128, word_width=64, attention_width=64, dropout=0.1),

@@ -9,13 +9,13 @@ from vqabench.training.layers import Product, masked_softmax, weighted_sum
 from vqabench.training.model import Batch, Classifier, Reading, Sizes, sigmoid_cross_entropy
 from vqabench.training.recipes import (
     COMPACT,
-    COMPACT_SETTINGS,
     SMALL,
     ClassifierSettings,
     Count,
     Recipe,
     Share,
     Training,
+    compact_settings,
     compact_training,
     quick_training,
 )
@@ -59,9 +59,9 @@ class UpDn(Classifier):
         COMPACT: Recipe(
             compact_training(),
             UpDnSettings(
-                **COMPACT_SETTINGS,
+                **compact_settings(),
                 min_answer_count=1,
-                answers=1000,
+                answers=1_000,
                 question_length=26,
                 sigmoid=False,
                 attention_dropout=0.0,

@@ -4,13 +4,13 @@ from typing import Literal
 
 from vqabench.training.recipes import (
     COMPACT,
-    COMPACT_SETTINGS,
     SMALL,
     Count,
     Recipe,
     Settings,
     Share,
     Training,
+    compact_settings,
     compact_training,
     quick_training,
 )
@@ -56,7 +56,7 @@ RECIPES = {
     ),
     COMPACT: Recipe(
         compact_training(),
-        Seq2SeqSettings(**COMPACT_SETTINGS | {"dropout": 0.3}, mutan_widths=(128, 192)),
+        Seq2SeqSettings(**compact_settings(dropout=0.3), mutan_widths=(128, 192)),
     ),
     SMALL: Recipe(
         quick_training(),

@@ -109,7 +109,7 @@ class RegionEncoder:
         patches = tokens[:, -side * side :]
         if "ids_restore" in output:  # a masked autoencoder shuffles them
             patches = patches.take_along_dim(output.ids_restore[..., None], dim=1)
-        return patches.transpose(1, 2).unflatten(2, (side, side))
+        return patches.transpose(1, 2).reshape(len(patches), -1, side, side)
 
 
 def _load_network(name: str) -> Any:

@@ -73,16 +73,19 @@ def compact_training(**changes: Any) -> Training:
     return msgspec.structs.replace(shared, **changes)
 
 
-COMPACT_SETTINGS: dict[str, Any] = {
-    "width": 256,
-    "dropout": 0.5,
-    "feature_dropout": 0.3,
-    "word_width": 128,
-    "glove": "minilm",
-    "label_smoothing": 0.1,
-    "shortcuts": True,
-    "region_components": 176,
-}
+def compact_settings(**changes: Any) -> dict[str, Any]:
+    """The model's keys that the `compact` recipes share, chosen on held-out images of DAQUAR."""
+    shared = {
+        "width": 256,
+        "word_width": 128,
+        "glove": "minilm",
+        "region_components": 176,
+        "shortcuts": True,
+        "dropout": 0.5,
+        "feature_dropout": 0.3,
+        "label_smoothing": 0.1,
+    }
+    return shared | changes
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -17,7 +17,6 @@ from vqabench.progress import progress
 _SAMPLED_REGIONS = 30_000
 _CHUNK_REGIONS = 2**13
 _POSITION_WIDTH = 16
-_POWER, _POS = 0.25, 1
 
 
 class Whitening(nn.Module):
@@ -48,8 +47,8 @@ class Whitening(nn.Module):
         variances, directions = variances[-components:], directions[:, -components:]
         # The floor keeps directions that hold only rounding error from being blown up.
         variances = variances.clamp_min(0) + 1e-3 * variances.mean() + 1e-12
-        # Full whitening, the power of -1/2, would make noise as loud as signal.
-        scales = variances**-_POWER
+        # Halfway to full whitening, so that the weakest components stay the quietest.
+        scales = variances**-0.25
         self.basis.copy_(directions * scales / (variances * scales**2).mean().sqrt())
 
     def apply_to(self, store: FeatureStore, images: Ints) -> FeatureStore:
@@ -76,4 +75,4 @@ def _positions(boxes: Tensor, sizes: Tensor) -> Tensor:
     """Four cosines of each edge of a box, or zeros where the image's size is unknown."""
     edges = boxes / sizes.repeat(1, 2).clamp_min(1)
     waves = torch.cos(torch.pi * edges[:, :, None] * torch.arange(1, 5)).flatten(1)
-    return _POS * 2**0.5 * waves * (sizes > 0).all(dim=1, keepdim=True)
+    return 2**0.5 * waves * (sizes > 0).all(dim=1, keepdim=True)
