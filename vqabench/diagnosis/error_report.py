@@ -1,33 +1,36 @@
-"""One self-contained page on where runs go wrong."""
+"""One self-contained page on who wins, where, and how each run goes wrong."""
 
-import base64
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vqabench.catalog.loading import load_train_split
 from vqabench.core.benchmark import Benchmark
-from vqabench.diagnosis.examples import Photos, cut, sample_examples
-from vqabench.errors import MatchError, UsageError, listed
+from vqabench.diagnosis import findings
+from vqabench.diagnosis.by_type import LinkOf, TypeComparison, grouping_of
+from vqabench.diagnosis.confusions import Confusion, confusions_of
+from vqabench.diagnosis.examples import Cards, Sample
+from vqabench.diagnosis.findings import Finding
+from vqabench.diagnosis.thumbnails import Thumbnails, data_address
+from vqabench.errors import UsageError, listed
 from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.protection import protect_inputs
+from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.result_tables import mean_and_spread
-from vqabench.evaluation.scoring import results_of
-from vqabench.features.photos import photos_in
-from vqabench.io.columns import Column
+from vqabench.evaluation.scoring import vqa_results
+from vqabench.evaluation.verdicts import caveats_of
 from vqabench.io.storage import PathLike, write_file
 from vqabench.priors.analysis import analyze_priors
-from vqabench.priors.distributions import Counts
-from vqabench.report.document import Table, interval, number
+from vqabench.priors.panels import COLORS
+from vqabench.report.document import Cell, Document, Table, interval, number
 from vqabench.report.pages import render_page
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.report.selective_plot import draw_selective
+from vqabench.stats.inference import COMPARE_RESAMPLES
+from vqabench.tasks.open_ended import OpenEnded
+from vqabench.tasks.vqa import VqaBenchmark, require_vqa
 
 EXAMPLES = 3_000
-_TYPES_SHOWN, _CONFUSIONS_SHOWN = 100, 15
 
 
 def write_report(
@@ -37,100 +40,136 @@ def write_report(
     *,
     train: PathLike | Benchmark | None = None,
     images: PathLike | None = None,
+    by: str | None = None,
     examples: int = EXAMPLES,
     **options: Any,
 ) -> None:
-    """`runs` are results, or anything that `score` takes."""
+    """`runs` are results, or anything that `score` takes. `by` names the column of types."""
     runs = listed(runs)
     if not runs or examples < 0:
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
-    results = results_of(runs, benchmark, **options)
-    first, source = results[0], results[0].benchmark
-    folder = images or source.origin.images
-    files = photos_in(Path(folder)) if folder else {}
+    results = vqa_results(runs, benchmark, "report", **options)
+    first = results[0]
+    source = require_vqa(first.benchmark, "report")
     learned = None if train is None else load_train_split(train)
-    protect_inputs([out], results, filter(None, [learned]), files.values())
-    photos = Photos(files, source.origin.synthetic)
-    ids = source.column("image_id")
-    if images and not (ids and photos.exist_for(ids)[first.rows].any()):
-        example = f", such as {ids[0]}" if ids else ""
-        raise MatchError(f"No picture in {images} is named for an image of {source.name}{example}.")
-    types = _types_of(source)
-    chosen, sampling = sample_examples(
-        results, types, photos, examples, first.settings.resampling.seed
-    )
-    if any(result.seeds > 1 for result in results):
-        sampling += " Where a run has several seeds, the examples show its first."
-    priors, plot = None, ""
-    if learned is not None:
-        priors = analyze_priors(learned, source, results)
-        with tempfile.TemporaryDirectory() as scratch:
-            priors.plot(path := Path(scratch, "priors.png"))
-            plot = base64.b64encode(path.read_bytes()).decode()
+    thumbnails = Thumbnails(source, first.rows, images)
+    protect_inputs([out], results, filter(None, [learned]), thumbnails.files)
+
+    grouping = grouping_of(source, first, by or first.settings.by)
+    types = TypeComparison(results, grouping)
+    confusions = [confusions_of(source, result, run) for run, result in enumerate(results)]
+    priors = analyze_priors(learned, source, results) if learned else None
+    scores, verdict = _scores(results)
+    found = [
+        verdict,
+        findings.where(types),
+        findings.leaning(priors, len(results)),
+        findings.reading_of_replies(results),
+        findings.confidence(results),
+        findings.collapses(source, results),
+    ]
+    opening = [finding for finding in found if finding]
+
+    linked = [link for f in opening for statement in f.statements for _, link in statement.links]
+    linked += [*types.selections(), *(pair.selection for own in confusions for pair in own)]
+    cards = Cards(source, results, grouping, confusions)
+    sample = Sample(first, cards, thumbnails, linked, examples)
     page = render_page(
         "report.html",
         title=f"Error report on {first.scope()}",
-        scores=_score_table(results),
-        remarks=[compare(*results).verdict] if len(results) == 2 else [],
-        caveats=first.caveats(),
-        types=_type_table(results, types),
-        confusions=[(result.name, _confusions(result)) for result in results],
-        priors=priors and priors.document(),
-        plot=plot,
-        sampling=sampling,
+        findings=opening,
+        link_of=sample.link_of,
+        scores=scores,
+        metric_label=first.metric.label or "Score",
+        type_title=grouping.title,
+        types=types.table(sample.link_of),
+        upsets=types.upset_table(sample.link_of),
+        leader=results[types.leader].name,
+        confusions=[
+            (result.name, _confusion_table(own, sample.link_of))
+            for result, own in zip(results, confusions, strict=True)
+        ],
+        selective=_selective(results),
+        priors=priors,
+        colors=COLORS,
+        sampling=sample.description,
+        seed_note=_seed_note(results),
         signature=first.signature,
-        data={"runs": [r.name for r in results], "examples": chosen, "photos": photos.addresses},
+        data=_browser_data(source, results, confusions)
+        | {"examples": sample.cards, "photos": thumbnails.addresses},
     )
     write_file(out, page)
 
 
-def _types_of(benchmark: VqaBenchmark) -> Column:
-    has_types = (
-        benchmark.task.labelled_types is not None or benchmark.column("question") is not None
-    )
-    return benchmark.task.question_types() if has_types else benchmark.task.answer_types
+def _scores(results: Sequence[Result]) -> tuple[Document, Finding]:
+    """What `score`, `compare` or `leaderboard` would show, and who wins by it."""
+    first, notes = results[0], [note for result in results for note in result.all_notes()]
+    if len(results) == 1:
+        shown = first.document()
+        return Document("", shown.tables[:1], [*notes, *shown.remarks]), findings.score_of(first)
+    if len(results) == 2:
+        resampling = first.settings.resampling
+        resamples = max(COMPARE_RESAMPLES, resampling.resamples)
+        comparison = compare(first, results[1], resamples=resamples, seed=resampling.seed)
+        title = f"A is {first.name}, and B is {results[1].name}."
+        document = Document(title, [comparison.table()], [*comparison.remarks()[1:], *notes])
+        return document, findings.winner_of_two(comparison)
+    ranked = RankedRuns(results)
+    document = Document("", [ranked.table()], [*caveats_of(results), *notes])
+    return document, findings.winner_of_many(ranked)
 
 
-def _score_table(results: Sequence[Result]) -> Table:
-    rows = []
-    for result in results:
-        overall, *others = (mean_and_spread(m.estimate) for m in result.measures if m.estimate)
-        rows.append([result.name, overall, interval(result.overall.ci), *others])
-    return Table(
-        ["Run", "Overall", "95% interval", *(m.label for m in results[0].measures[1:])], rows
-    )
-
-
-def _type_table(results: Sequence[Result], types: Column) -> Table:
-    codes = types.codes[results[0].rows]
-    sizes = np.bincount(codes)
-    sums = [np.bincount(codes, result.scores.mean(axis=0)) for result in results]
-    used = sorted(
-        np.flatnonzero(sizes).tolist(), key=lambda code: (-sizes[code], types.labels[code])
-    )
-    rows = [
+def _confusion_table(confusions: Sequence[Confusion], link_of: LinkOf) -> Table:
+    rows: list[list[str | Cell]] = [
         [
-            cut(types.labels[code]),
-            f"{sizes[code]:,}",
-            *(number(100 * s[code] / sizes[code]) for s in sums),
+            pair.truth,
+            Cell(pair.given, link=link_of(pair.selection)),
+            f"{len(pair.selection.items):,}",
         ]
-        for code in used[:_TYPES_SHOWN]
+        for pair in confusions
     ]
-    caption = f"The {len(rows)} largest of {len(used):,} types." * (len(used) > len(rows))
-    return Table(
-        ["Question type", "Questions", *(result.name for result in results)], rows, caption
+    return Table(["True answer", "It said", "Times"], rows, text_columns=(0, 1))
+
+
+def _selective(results: Sequence[Result]) -> dict[str, Any] | None:
+    runs = {result.name: result.selective for result in results if result.selective}
+    if not runs:
+        return None
+    labels = {key: f.label for run in runs.values() for key, f in run.figures.items()}
+    rows: list[list[str | Cell]] = []
+    for key, label in labels.items():
+        figures = [run.figures.get(key) for run in runs.values()]
+        cells = [Cell(number(f.value), detail=interval(f.ci)) if f else "n/a" for f in figures]
+        rows.append([label, *cells])
+    caption = (
+        "In percent, above their 95% intervals. Coverage is the share of questions answered, most "
+        "confident first, and risk is the error on them. Lower is better for the area and the "
+        "calibration error."
     )
+    with tempfile.TemporaryDirectory() as scratch:
+        draw_selective(path := Path(scratch, "selective.png"), runs)
+        plot = data_address(path.read_bytes(), "png")
+    return {"table": Table(["", *runs], rows, caption), "plot": plot}
 
 
-def _confusions(result: Result) -> Table:
-    """The commonest pairs of human answer and prediction among the questions with no credit."""
-    wrong = np.flatnonzero(result.scores[0] == 0)
-    truth = result.benchmark.task.humans.most_common.take(result.rows[wrong]).sorted()
-    given = result.outputs[0].answers.standard.take(wrong).sorted()
-    pairs = Counts.of(truth.codes, given.codes, len(truth.labels))
-    top = np.argsort(-pairs.counts, kind="stable")[:_CONFUSIONS_SHOWN]
-    rows = [
-        [cut(truth.labels[t]), cut(given.labels[g]) or "(blank)", f"{count:,}"]
-        for t, g, count in zip(pairs.types[top], pairs.answers[top], pairs.counts[top], strict=True)
-    ]
-    return Table(["Humans said", "It said", "Times"], rows, text_columns=(0, 1))
+def _seed_note(results: Sequence[Result]) -> str:
+    seeded = [f"{result.name} has {result.seeds}" for result in results if result.seeds > 1]
+    return f"These show each run's first seed ({', '.join(seeded)})." if seeded else ""
+
+
+def _browser_data(
+    benchmark: VqaBenchmark, results: Sequence[Result], confusions: Sequence[Sequence[Confusion]]
+) -> dict[str, Any]:
+    first, task = results[0], benchmark.task
+    # F1 and circular accuracy are not means of the questions' own scores.
+    is_own_score = first.overall.scores.is_mean and first.metric.groups(benchmark) is None
+    return {
+        "runs": [result.name for result in results],
+        "confusions": [[f"{pair.truth} → {pair.given}" for pair in own] for own in confusions],
+        "areVotes": isinstance(task, OpenEnded) and task.are_votes,
+        "metric": {
+            "label": (first.metric.label or "Score") if is_own_score else "Accuracy",
+            "factor": first.metric.factor,
+            "lowerIsBetter": first.metric.lower_is_better,
+        },
+    }

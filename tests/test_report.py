@@ -1,0 +1,286 @@
+"""The error report, in a real browser."""
+
+import base64
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import answers, as_json, questions, refusal, run, write
+from PIL import Image
+
+import vqabench
+from vqabench.diagnosis import thumbnails
+
+SCRIPT = "</script><img src=x onerror=alert(1)> $\\frac$"
+PHONE = {"width": 390, "height": 844}
+
+
+@pytest.fixture
+def two_runs():
+    """The first wins overall, and the second wins every "how many" question."""
+    records = questions(180)
+    records[0] |= {"question": SCRIPT, "answers": [SCRIPT] * 2 + ["yes"] * 8}
+    counting = np.arange(180) % 3 == 1
+    first = answers(records, ~counting | (np.arange(180) < 90))
+    second = answers(records, counting | (np.arange(180) < 30))
+    Path("photos").mkdir()
+    Image.new("CMYK", (600, 400)).save("photos/COCO_val2014_000000000500.jpg")
+    write("photos/COCO_val2014_000000000501.jpg", b"not a picture")
+    return write("a.json", first), write("b.json", second), "-b", write("bench.json", records)
+
+
+@pytest.fixture
+def report(open_page):
+    def write_and_open(*arguments):
+        run("report", *arguments, "--out", "report.html")
+        return open_page("report.html")
+
+    return write_and_open
+
+
+def matching(page):
+    return int(page.inner_text("#count").split()[0].replace(",", ""))
+
+
+def choose(page, **labels):
+    for name, label in labels.items():
+        page.select_option(f"[name={name}]", label=label)
+    return matching(page)
+
+
+def rows_of(page, selector):
+    rows = page.locator(f"{selector} tbody tr").all()
+    return [[text.strip() for text in row.locator("td").all_inner_texts()] for row in rows]
+
+
+def findings(page):
+    return " ".join(" ".join(page.locator(".finding").all_inner_texts()).split())
+
+
+def test_it_opens_with_who_wins_and_where(report, two_runs):
+    text = findings(report(*two_runs))
+    assert "a wins, 83.11 to 44.22." in text
+    assert as_json("compare", *two_runs)["verdict"] in text
+    assert "a is ahead on 2 of 3 types" in text
+    assert "b is ahead on 1. That is significant on 1: “how many” (+50.00)" in text
+    assert "That needs the training split" in text
+
+
+def test_it_has_the_table_that_compare_prints(report, two_runs):
+    printed = " ".join(run("compare", *two_runs).stdout.split())
+    rows = rows_of(report(*two_runs), "#scores ~ .scroll >> nth=0 >>")
+    assert len(rows) == 4
+    assert all(" ".join(row) in printed for row in rows)
+
+
+def test_three_runs_have_the_leaderboards_ranks(report, two_runs):
+    runs = (write("c.json", answers(questions(180), [False] * 180)), *two_runs)
+    page = report(*runs)
+    ranked = [(row["name"], row["rank"]) for row in as_json("leaderboard", *runs)["rows"]]
+    assert [
+        (row[2], int(row[1])) for row in rows_of(page, "#scores ~ .scroll >> nth=0 >>")
+    ] == ranked
+    assert "It beats every other run significantly." in findings(page)
+
+
+def test_the_table_of_types_has_differences_and_the_worse_runs_wins(report, two_runs):
+    page = report(*two_runs)
+    assert ["how many", "60", "-50.00*", "50.00", "100.00"] in rows_of(page, "#all-types")
+    assert rows_of(page, "#upsets") == [["how many", "60", "+50.00*", "b"]]
+    page.click("#upsets a")
+    assert matching(page) == 30
+
+
+def test_it_says_whether_each_run_leans_on_the_prior(report):
+    blind = vqabench.analyze_priors("shapes-train", "shapes-test").pair
+    ids = vqabench.load_benchmark("shapes-test").ids.tolist()
+    runs = [
+        write(f"{name}.json", dict(zip(ids, getattr(blind, name)().tolist(), strict=True)))
+        for name in ("train_prior", "inverted_prior")
+    ]
+    text = findings(report(*runs, "--train", "shapes-train", "--examples", 0))
+    assert "train_prior follows the prior. Its mistakes that land on the prior are 100% on" in text
+    assert "inverted_prior inverts the prior" in text
+
+
+def test_every_link_leads_to_examples_of_what_it_names(report):
+    records = questions(900)
+    for number, record in enumerate(records[:12]):  # too rare for a small sample to meet by chance
+        record |= {"question_type": f"what r{number}", "answers": [f"rare{number}"] * 10}
+    wrong = write("a.json", answers(records, np.arange(900) >= 12))
+    page = report(wrong, "-b", write("bench.json", records), "--examples", 40)
+    assert page.locator("#all-types a").count() == 15
+    assert page.locator("#pairs a").count() == 12
+    for label, link in zip(
+        rows_of(page, "#all-types"), page.locator("#all-types a").all(), strict=True
+    ):
+        link.click()
+        cards = page.locator(".card").all_inner_texts()
+        assert cards
+        assert all(f"· {label[0]} ·" in card for card in cards)
+    for (truth, _, _), link in zip(
+        rows_of(page, "#pairs"), page.locator("#pairs a").all(), strict=True
+    ):
+        link.click()
+        (card,) = page.locator(".card").all_inner_texts()
+        assert f"{truth} ×10" in card
+    assert page.evaluate("document.getElementById('examples').getBoundingClientRect().top") < 5
+    assert re.search(r"40 of the 900 questions\. .* were added", page.inner_text("#sampling"))
+
+
+def test_a_link_with_no_example_is_plain_text(report, two_runs):
+    assert report(*two_runs, "--examples", 0).locator("a[href^='#examples?']").count() == 0
+
+
+def test_filters_combine_and_clear(report, two_runs):
+    page = report(*two_runs)
+    assert [choose(page, credit=credit) for credit in ("partial", "none", "full")] == [1, 30, 149]
+    assert choose(page, answerType="number") == 30
+    assert choose(page, run="b") == 60
+    assert choose(page, beats="a") == 30
+    page.click("#clear")
+    assert matching(page) == 180
+    assert page.input_value("[name=credit]") == ""
+    page.click("#more")
+    assert page.locator(".card").count() == 48
+
+
+@pytest.mark.parametrize(
+    ("search", "count"),
+    [("thing how", 60), ("WRONG many", 30), ('"many thing 1?"', 1), ('"thing how"', 0)],
+)
+def test_search_combines_words(report, two_runs, search, count):
+    page = report(*two_runs)
+    page.type("[name=text]", search)
+    assert matching(page) == count
+
+
+def test_filters_survive_back_and_a_reload(report, two_runs):
+    page = report(*two_runs)
+    choose(page, type="how many")
+    page.type("[name=text]", "wrong")
+    page.click("nav >> text=Scores")
+    page.reload()
+    assert (matching(page), page.input_value("[name=text]")) == (30, "wrong")
+    page.goto(write("elsewhere.html", "<p>Elsewhere").resolve().as_uri())
+    for count in (30, 30, 60, 180):
+        page.go_back()
+        page.wait_for_selector(f"#count >> text=/^{count} of/")
+    assert page.input_value("[name=type]") == page.input_value("[name=text]") == ""
+
+
+def test_back_returns_to_the_table_that_a_link_was_in(report, two_runs):
+    page = report(*two_runs)
+    page.click("#pairs a")
+    page.go_back()
+    page.wait_for_selector("#count >> text=/^180 of/")
+    top = page.evaluate("document.querySelector('#pairs a').getBoundingClientRect().top")
+    assert 0 <= top <= page.viewport_size["height"]
+
+
+def test_users_text_stays_text(report, two_runs):
+    page = report(*two_runs)
+    page.fill("[name=text]", "ONERROR")
+    assert page.locator(".card .question").all_inner_texts() == [SCRIPT]
+    assert "Accuracy 60%" in page.inner_text(".card")
+
+
+def test_cards_say_why_they_have_no_photo(report, two_runs, monkeypatch):
+    page = report(*two_runs, "--images", "photos")
+    assert page.locator(".card img").count() == 3
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+    reasons = page.locator(".no-photo").all_inner_texts()
+    assert reasons[:4] == ["The photo could not be read."] * 3 + [
+        "No photo was found for this question."
+    ]
+    monkeypatch.setattr(thumbnails, "PHOTO_BYTES", -1)
+    assert "was left out" in report(*two_runs, "--images", "photos").inner_text(".card")
+
+
+def test_a_folder_of_other_pictures_is_refused(two_runs):
+    Path("other").mkdir()
+    Image.new("RGB", (9, 9)).save("other/7.png")
+    assert "such as 500" in refusal("report", *two_runs, "--images", "other", "--out", "r.html")
+
+
+def test_figures_over_seeds_say_which_seed_they_use(report):
+    records = questions()
+    for seed in range(2):
+        write(f"method/seed{seed}.json", answers(records, np.arange(60) < 30 + seed))
+    page = report("method", "-b", write("bench.json", records))
+    assert "first seed (method has 2)" in page.inner_text("#sampling")
+    assert "first seed" in page.inner_text("#confusions + p")
+    assert "means over each run's seeds" in page.inner_text("#all-types")
+
+
+def choice_table(replies):
+    picture = io.BytesIO()
+    Image.new("RGB", (40, 30), "red").save(picture, "png")
+    lines = ["index\tquestion\tA\tB\tC\tanswer\tcategory\timage"]
+    lines += [
+        f"{n}\tWhich pet {n}?\tcat\tdog\tfish\tB\tpets{n % 2}\t{base64.b64encode(picture.getvalue()).decode()}"
+        for n in range(len(replies))
+    ]
+    return write("run.json", dict(enumerate(replies))), "-b", write("bench.tsv", "\n".join(lines))
+
+
+def test_multiple_choice_shows_options_extraction_and_embedded_pictures(report):
+    rambling = "Let me look at the picture closely and think about what it could be showing, as the"
+    page = report(*choice_table(["The answer is (B)."] * 20 + ["A"] * 6 + [rambling] * 4))
+    assert rows_of(page, "#pairs") == [["B", "A", "6"], ["B", "(unread)", "4"]]
+    page.click("text=See what was extracted")
+    assert matching(page) == 20
+    card = page.inner_text(".card")
+    assert all(text in card for text in ("B. dog (true)", "run: B", "The answer is (B)."))
+    assert page.locator(".card img").count() == 20
+    page.click("text=See the unread")
+    assert matching(page) == 4
+    assert "the reply looks cut off" in page.inner_text(".card")
+
+
+def test_confidences_bring_the_selective_figures(report):
+    records = questions()
+    given = answers(records, np.arange(60) < 45)
+    rows = [{"question_id": k, "answer": a, "confidence": 1 - k / 100} for k, a in given.items()]
+    page = report(write("run.json", rows), "-b", write("bench.json", records))
+    assert "can answer 83.3% of the questions at 10% risk" in findings(page)
+    assert page.evaluate("document.querySelector('.figure').naturalWidth") > 0
+    assert "confidence 0." in page.inner_text(".card")
+
+
+def test_nothing_overflows_or_is_cut_at_phone_width(report, two_runs):
+    names = [f"a_very_long_name_of_a_checkpoint_that_ends_in_{n}" for n in range(3)]
+    runs = [f"{name}={path}" for name, path in zip(names, [*two_runs[:2], "a.json"], strict=True)]
+    page = report(*runs, *two_runs[2:], "--train", "bench.json", "--images", "photos")
+    page.set_viewport_size(PHONE)
+    page.click("text=All figures of the priors analysis")
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    overflowing = """[...document.querySelectorAll(".panels *, .card *, th, td, .finding *")]
+        .filter((each) => each.clientWidth && each.scrollWidth > each.clientWidth + 8).length"""
+    assert page.evaluate(overflowing) == 0
+    assert page.locator(".bar").first.bounding_box()["width"] > 180
+    page.evaluate("document.querySelectorAll('.scroll').forEach((box) => (box.scrollLeft = 9999))")
+    lefts = "[...document.querySelectorAll('td.name')].map((c) => c.getBoundingClientRect().left)"
+    assert all(0 <= left < 200 for left in page.evaluate(lefts))
+
+
+def test_long_answers_do_not_swell_the_page():
+    records = questions(3_000)
+    runs = [
+        {r["question_id"]: f"{n} {r['question']} " + "é<" * 500 for r in records} for n in range(4)
+    ]
+    vqabench.write_report(runs, "report.html", write("bench.json", records))
+    assert Path("report.html").stat().st_size < 6 * 2**20
+
+
+@pytest.mark.parametrize("name", ["POPE", "MME", "CCBench", "ChartQA_TEST"])
+def test_real_results_of_other_metrics_have_the_figures_of_score(report, data, name):
+    (path,) = (data / "vlm/vila_8b").glob(f"*_{name}.xlsx")
+    page = report(path, "--examples", 200)
+    result = vqabench.score(path)
+    assert f"scores {result.overall.value:.2f}." in findings(page)
+    label, _, *_, figure = rows_of(page, "#all-types")[0]
+    column = result.benchmark.category_column
+    assert figure == f"{vqabench.score(path, by=column).by[label].value:.2f}"

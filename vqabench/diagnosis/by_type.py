@@ -1,0 +1,178 @@
+"""Each run's figure on each type of question, and where the leading run falls behind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vqabench.diagnosis.selections import Selection, cut
+from vqabench.evaluation.measures import NO_VALUE
+from vqabench.evaluation.result import Result
+from vqabench.io.columns import Ints
+from vqabench.report.document import Cell, Table, number
+from vqabench.stats.inference import ALPHA, holm
+from vqabench.stats.scores import MIN_IMAGES, ItemScores
+from vqabench.stats.t_test import TIE, pairwise_p_values
+from vqabench.tasks.vqa import VqaBenchmark
+
+TYPES_SHOWN = 100
+LinkOf = Callable[[Selection], str]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The scored items of each type, largest first. An item may be in several."""
+
+    column: str
+    groups: dict[str, Ints]
+
+    @property
+    def title(self) -> str:
+        return self.column.replace("_", " ")
+
+
+def grouping_of(benchmark: VqaBenchmark, result: Result, by: str | None) -> Grouping:
+    """By the column that was asked for, the benchmark's own categories, or the opening words."""
+    task, categories = benchmark.task, benchmark.column("category")
+    column = by or benchmark.category_column
+    if not column and categories and len(categories.labels) > 1:
+        column = "category"
+    if column:
+        groups = benchmark.groups(column)
+    elif task.labelled_types is not None or benchmark.column("question") is not None:
+        column, groups = "question_type", task.question_types().groups()
+    else:
+        column, groups = "answer_type", task.answer_types.groups()
+    scored = {label or NO_VALUE: items for label, items in result.items_in(groups).items()}
+    largest_first = sorted(scored, key=lambda label: (-len(scored[label]), label))
+    return Grouping(column, {label: scored[label] for label in largest_first})
+
+
+@dataclass(frozen=True)
+class TypeRow:
+    label: str
+    selection: Selection
+    scores: list[ItemScores]  # of each run
+    # With several runs: the best here among all but the leader, and how far the leader is ahead.
+    rival: int = 0
+    lead: float = 0.0
+    rival_wins: Selection | None = None
+    significant: bool = False
+
+    @property
+    def is_upset(self) -> bool:
+        return self.lead < -TIE
+
+    @property
+    def is_large(self) -> bool:
+        return self.scores[0].image_count >= MIN_IMAGES
+
+
+class TypeComparison:
+    """The leader is the run with the best headline figure."""
+
+    def __init__(self, results: Sequence[Result], grouping: Grouping) -> None:
+        self.results, self.grouping = results, grouping
+        self.sign = -1 if results[0].headline.lower_is_better else 1
+        self.leader = int(np.argmax([self.sign * result.overall.value for result in results]))
+        rows = []
+        for label, items in list(grouping.groups.items())[:TYPES_SHOWN]:
+            estimates = [result.estimate_in(grouping.column, items) for result in results]
+            if scores := [estimate.scores for estimate in estimates if estimate]:
+                rows.append(TypeRow(label, Selection(items, {"type": cut(label)}), scores))
+        self.rows = self._tested(rows) if len(results) > 1 else rows
+
+    def _tested(self, rows: list[TypeRow]) -> list[TypeRow]:
+        """The leader's tests against every other run, on every type, are one family."""
+        others = [run for run in range(len(self.results)) if run != self.leader]
+        p_values = {
+            (row.label, run): p_value
+            for row in rows
+            for run in others
+            for p_value in pairwise_p_values([row.scores[self.leader], row.scores[run]]).values()
+        }
+        adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+        tested = []
+        for row in rows:
+            merits = [self.sign * scores.mean for scores in row.scores]
+            rival, items = max(others, key=merits.__getitem__), row.selection.items
+            own, leading = (self.results[run].scores[0, items] for run in (rival, self.leader))
+            filters = row.selection.filters | {"run": rival, "beats": self.leader}
+            tested.append(
+                replace(
+                    row,
+                    rival=rival,
+                    lead=merits[self.leader] - merits[rival],
+                    rival_wins=Selection(items[self.sign * own > self.sign * leading], filters),
+                    significant=adjusted.get((row.label, rival), 1) < ALPHA,
+                )
+            )
+        return tested
+
+    @property
+    def upsets(self) -> list[TypeRow]:
+        """The types on which another run is ahead of the leader, the clearest first."""
+        upsets = [row for row in self.rows if row.is_upset]
+        return sorted(upsets, key=lambda row: (not row.significant, not row.is_large, row.lead))
+
+    def selections(self) -> list[Selection]:
+        wins = [row.rival_wins for row in self.upsets if row.rival_wins]
+        return [row.selection for row in self.rows] + wins
+
+    def table(self, link_of: LinkOf) -> Table:
+        names, is_alone = [result.name for result in self.results], len(self.results) == 1
+        overall = self.results[0].overall.scores
+        # MME's total is a sum over its types, so no type can be set against it.
+        has_gap = not is_alone or overall.bounds[1] <= 100
+        rows: list[list[str | Cell]] = []
+        for row in self.rows:
+            gap = _lead_cell(row)
+            if is_alone:
+                gap = Cell(number(row.scores[0].mean - overall.mean, "+"))
+            cells: list[str | Cell] = [Cell(cut(row.label), link=link_of(row.selection))]
+            cells.append(f"{row.scores[0].count:,}")
+            if has_gap:
+                cells.append(gap)
+            rows.append([*cells, *self._figure_cells(row)])
+        gap_titles = ["From overall" if is_alone else "Difference"] if has_gap else []
+        titles = [self.grouping.title.capitalize(), "Questions", *gap_titles, *names]
+        return Table(titles, rows, self._caption())
+
+    def _figure_cells(self, row: TypeRow) -> list[Cell]:
+        best = row.rival if row.is_upset else self.leader
+        has_best = row.is_large and abs(row.lead) >= TIE
+        return [
+            Cell(number(scores.mean), bold=has_best and run == best)
+            for run, scores in enumerate(row.scores)
+        ]
+
+    def _caption(self) -> str:
+        sentences = []
+        if len(self.grouping.groups) > TYPES_SHOWN:
+            sentences.append(f"The {TYPES_SHOWN} largest of {len(self.grouping.groups):,} types.")
+        if len(self.results) > 1:
+            rest = [result.name for run, result in enumerate(self.results) if run != self.leader]
+            sentences.append(
+                f"The difference is how far {self.results[self.leader].name} is ahead of "
+                f"{rest[0] if len(rest) == 1 else 'the best other run'}. * marks p < 0.05 in a "
+                f"paired t-test, Holm-adjusted. The best figure is bold where a type has "
+                f"{MIN_IMAGES} images or more."
+            )
+        if any(result.seeds > 1 for result in self.results):
+            sentences.append("The figures are means over each run's seeds.")
+        return " ".join(sentences)
+
+    def upset_table(self, link_of: LinkOf) -> Table:
+        rows: list[list[str | Cell]] = []
+        for row in self.upsets:
+            assert row.rival_wins
+            label = Cell(cut(row.label), link=link_of(row.rival_wins))
+            margin = _lead_cell(replace(row, lead=-row.lead))
+            rows.append([label, f"{row.scores[0].count:,}", margin, self.results[row.rival].name])
+        caption = "Each type leads to the questions on which that run does better."
+        titles = [self.grouping.title.capitalize(), "Questions", "Ahead by", "Run"]
+        return Table(titles, rows, caption, text_columns=(0, 3))
+
+
+def _lead_cell(row: TypeRow) -> Cell:
+    return Cell(number(row.lead, "+"), bold=row.significant, mark="*" if row.significant else "")

@@ -1,0 +1,63 @@
+"""The commonest pairs of true answer and given answer, among the questions with no credit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vqabench.diagnosis.selections import Selection, cut
+from vqabench.evaluation.result import Result
+from vqabench.io.columns import Column, Floats, Ints
+from vqabench.priors.distributions import pair_codes
+from vqabench.tasks.choice import Choice
+from vqabench.tasks.vqa import VqaBenchmark
+
+CONFUSIONS_SHOWN = 15
+_UNREAD, _BLANK = "(unread)", "(blank)"
+_ANSWER_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class Confusion:
+    truth: str
+    given: str
+    selection: Selection
+
+
+def credit_of(result: Result) -> Floats:
+    """The first seed's scores, from 0 for the worst to 1 for the best; NaN where there is none."""
+    scores: Floats = result.scores[0]
+    low, high = np.fmin.reduce(scores, initial=0), np.fmax.reduce(scores, initial=1)
+    credit: Floats = (scores - low) / (high - low)
+    return 1 - credit if result.headline.lower_is_better else credit
+
+
+def confusions_of(benchmark: VqaBenchmark, result: Result, run: int) -> list[Confusion]:
+    """Of the first seed. `run` is the result's place in the report."""
+    wrong = np.flatnonzero(credit_of(result) == 0)
+    truth = benchmark.task.humans.most_common.take(result.rows[wrong])
+    given = _given(result, wrong)
+    if isinstance(benchmark.task, Choice):
+        truth, given = truth.map(_as_letter), given.map(_as_letter)
+    truth, given = truth.sorted(), given.sorted()
+    pairs = pair_codes(truth.codes, given.codes)
+    distinct, counts = np.unique(pairs, return_counts=True)
+    confusions = []
+    for place, pair in enumerate(distinct[np.argsort(-counts, kind="stable")[:CONFUSIONS_SHOWN]]):
+        members = np.flatnonzero(pairs == pair)
+        true_text, text = (cut(side[members[0]], _ANSWER_CHARACTERS) for side in (truth, given))
+        selection = Selection(wrong[members], {"run": run, "confusion": place})
+        confusions.append(Confusion(true_text or _BLANK, text or _BLANK, selection))
+    return confusions
+
+
+def _given(result: Result, items: Ints) -> Column:
+    outputs = result.outputs[0]
+    answers = outputs.answers.take(items).standard
+    if outputs.unread is None:
+        return answers
+    codes = np.where(outputs.unread[items], len(answers.labels), answers.codes)
+    return Column(codes, [*answers.labels, _UNREAD])
+
+
+def _as_letter(answer: str) -> str:
+    return answer.upper() if len(answer) == 1 else answer

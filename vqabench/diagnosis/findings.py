@@ -1,0 +1,249 @@
+"""What a report opens with: plain answers, each with its deciding figure and a definition."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vqabench.diagnosis.by_type import TypeComparison, TypeRow
+from vqabench.diagnosis.selections import EXTRACTED, UNREAD, Selection, cut, reply_states
+from vqabench.errors import counted
+from vqabench.evaluation.comparison import Comparison
+from vqabench.evaluation.ranking import RankedRuns
+from vqabench.evaluation.result import Result
+from vqabench.evaluation.verdicts import seeds_caption
+from vqabench.priors.analysis import PriorsAnalysis
+from vqabench.priors.collapse import collapse_of
+from vqabench.priors.leaning import NEITHER, ONE_SIDED, PRIOR, RULE
+from vqabench.priors.readings import RunReading
+from vqabench.report.document import interval, number, p_value
+from vqabench.stats.scores import MIN_IMAGES
+from vqabench.tasks.vqa import VqaBenchmark
+
+_TYPES_NAMED, _LABEL_CHARACTERS = 3, 80
+_SIGNIFICANT = "A difference is significant if chance alone would give it less than 5% of the time."
+
+
+@dataclass(frozen=True)
+class Statement:
+    lead: str
+    evidence: str = ""
+    links: Sequence[tuple[str, Selection]] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    question: str
+    statements: list[Statement]
+    definition: str
+
+
+def score_of(result: Result) -> Finding:
+    overall = result.overall
+    evidence = f"The 95% interval is {interval(overall.ci)}." if overall.ci else ""
+    if result.seeds > 1:
+        evidence += f" This is the mean of {result.seeds} seeds."
+    statements = [Statement(f"{result.name} scores {number(overall.value)}.", evidence)]
+    return Finding("How good is it?", statements + _ceiling(result), result.metric.definition)
+
+
+def winner_of_two(comparison: Comparison) -> Finding:
+    a, b = comparison.a, comparison.b
+    lead = f"{comparison.winner} wins" if comparison.winner else "Neither run wins"
+    first, second = (b, a) if comparison.winner == b.name else (a, b)
+    lead += f", {number(first.overall.value)} to {number(second.overall.value)}."
+    statements = [Statement(lead, comparison.verdict), *_ceiling(a)]
+    return Finding("Who wins?", statements, f"{a.metric.definition} {_SIGNIFICANT}")
+
+
+def winner_of_many(ranked: RankedRuns) -> Finding:
+    first, *others = ranked.rows
+    level = [row for row in others if row.name not in ranked.ranking.behind_first]
+    rival = (level or others)[0]
+    pair = next(p for p in ranked.ranking.pairs if (p.a, p.b) == (first.name, rival.name))
+    top = number(first.result.overall.value)
+    evidence = f"It is {number(abs(pair.difference))} ahead of {rival.name}"
+    evidence += "." if pair.p_adjusted is None else f" ({_p_phrase(pair.p_adjusted)})."
+    if level:
+        names = _listed(row.name for row in level)
+        lead = f"No run wins outright: {first.name} has {top}, but does not clearly beat {names}."
+    else:
+        lead = f"{first.name} wins, with {top}."
+        evidence += " It beats every other run significantly."
+    seeds = seeds_caption({row.name: row.result.seeds for row in ranked.rows})
+    statement = Statement(lead, " ".join([evidence, *ranked.remarks(), seeds]))
+    definition = f"{first.result.metric.definition} {_SIGNIFICANT}"
+    return Finding("Who wins?", [statement, *_ceiling(first.result)], definition)
+
+
+def _ceiling(result: Result) -> list[Statement]:
+    if result.humans_ceiling is None:
+        return []
+    lead = f"The humans score {number(result.humans_ceiling.value)}."
+    return [Statement(lead, "That is each one's answer against the others', and so a ceiling.")]
+
+
+def where(types: TypeComparison) -> Finding | None:
+    large = [row for row in types.rows if row.is_large]
+    if len(large) < 2:
+        return None
+    definition = (
+        f"Questions are grouped by their {types.grouping.title}, and only groups with "
+        f"{MIN_IMAGES} images or more are named here."
+    )
+    if len(types.results) > 1:
+        statements = [_leads(types, large), _upsets(types, large)]
+        return Finding("Where?", statements, f"{definition} The tests allow for their number.")
+    ranked = sorted(large, key=lambda row: types.sign * row.scores[0].mean)
+    statements = [
+        Statement(
+            f"It is {word} on {_named(row)}, with {number(row.scores[0].mean)}.",
+            f"That type has {counted(row.scores[0].count, 'question')}.",
+            [("See examples", row.selection)],
+        )
+        for word, row in (("best", ranked[-1]), ("worst", ranked[0]))
+    ]
+    return Finding("Where?", statements, definition)
+
+
+def _leads(types: TypeComparison, large: list[TypeRow]) -> Statement:
+    ahead = [row for row in large if row.lead > 0]
+    clear = sorted((row for row in ahead if row.significant), key=lambda row: -row.lead)
+    lead = f"{types.results[types.leader].name} is ahead on {len(ahead)} of {len(large)} types."
+    if not clear:
+        return Statement(lead, "None of those leads is significant on its own.")
+    links = [(_with_lead(row), row.selection) for row in clear[:_TYPES_NAMED]]
+    return Statement(lead, f"Its lead is significant on {len(clear)}, and largest on:", links)
+
+
+def _upsets(types: TypeComparison, large: list[TypeRow]) -> Statement:
+    upsets = [row for row in types.upsets if row.is_large]
+    others = [result.name for run, result in enumerate(types.results) if run != types.leader]
+    subject = others[0] if len(others) == 1 else "Another run"
+    if not upsets:
+        return Statement(
+            f"{subject} is ahead on none." if len(others) == 1 else "It trails on none."
+        )
+    clear = [row for row in upsets if row.significant]
+    evidence = f"That is significant on {len(clear)}:"
+    if not clear:
+        evidence = "None of those is significant, so they may be chance. The largest:"
+    links = [
+        (_with_lead(row, types.results[row.rival].name if len(others) > 1 else ""), row.rival_wins)
+        for row in (clear or upsets)[:_TYPES_NAMED]
+        if row.rival_wins
+    ]
+    return Statement(f"{subject} is ahead on {len(upsets)}.", evidence, links)
+
+
+def _with_lead(row: TypeRow, run: str = "") -> str:
+    margin = f"{run} {abs(row.lead):+.2f}".strip()
+    return f"{_named(row)} ({margin})"
+
+
+def _named(row: TypeRow) -> str:
+    return f"“{cut(row.label, _LABEL_CHARACTERS)}”"
+
+
+def leaning(priors: PriorsAnalysis | None, runs: int) -> Finding:
+    question = f"Does {'it' if runs == 1 else 'each run'} lean on the prior?"
+    if priors is None:
+        unknown = Statement("Not checked.", "That needs the training split, given with --train.")
+        return Finding(question, [unknown], PRIOR)
+    statements = [Statement(run.sentence, _lean_evidence(run)) for run in priors.runs]
+    is_one_sided = any(lean.one_sided for run in priors.runs for lean in run.leans.values())
+    return Finding(question, statements, f"{RULE} {ONE_SIDED}" if is_one_sided else RULE)
+
+
+def _lean_evidence(run: RunReading) -> str:
+    leans = {key: lean for key, lean in run.leans.items() if lean.percent is not None}
+    deciding = {key: lean for key, lean in leans.items() if lean.reading != NEITHER} or leans
+    sentences = [
+        f"It gives the prior on {lean.percent:.0f}% of {run.labels[key]} questions where that is "
+        f"wrong, against {lean.chance:.0f}% by chance."
+        for key, lean in deciding.items()
+        if lean.one_sided
+    ]
+    figures = [
+        f"{lean.percent:.0f}% on {run.labels[key]} (chance {lean.chance:.0f}%)"
+        for key, lean in deciding.items()
+        if not lean.one_sided
+    ]
+    if figures:
+        sentences.append(f"Its mistakes that land on the prior are {_listed(figures)}.")
+    return " ".join(sentences)
+
+
+def collapses(benchmark: VqaBenchmark, results: Sequence[Result]) -> Finding | None:
+    truth = benchmark.task.humans.most_common.take(results[0].rows)
+    statements = []
+    for result in results:
+        for seed, outputs in enumerate(result.outputs, 1):
+            if (collapse := collapse_of(outputs.answers.standard, truth)).collapsed:
+                name = result.name if result.seeds == 1 else f"Seed {seed} of {result.name}"
+                statements.append(Statement(f"{name} has collapsed.", collapse.evidence))
+                break
+    definition = "A run has collapsed if a few answers make up nearly all that it says."
+    return Finding("Is anything broken?", statements, definition) if statements else None
+
+
+def reading_of_replies(results: Sequence[Result]) -> Finding | None:
+    statements = [
+        statement for run, result in enumerate(results) if (statement := _reading(result, run))
+    ]
+    definition = (
+        "The answer is extracted from a reply before it is scored. A reply is unread if no answer "
+        "can be found in it, and is never guessed at."
+    )
+    return Finding("Could the replies be read?", statements, definition) if statements else None
+
+
+def _reading(result: Result, run: int) -> Statement | None:
+    states = reply_states(result.outputs[0])
+    links = [
+        (text, Selection(items, {"run": run, "state": state}))
+        for state, text in ((UNREAD, "See the unread"), (EXTRACTED, "See what was extracted"))
+        if len(items := np.flatnonzero(states == state))
+    ]
+    lead, evidence = f"Every reply of {result.name} could be read.", []
+    if result.unread.count:
+        seeds = f" over its {result.seeds} seeds" if result.seeds > 1 else ""
+        share = result.unread.count / (result.seeds * len(result.rows))
+        lead = f"{share:.1%} of the replies of {result.name} are unread{seeds}."
+        evidence.append(result.unread.sentence())
+    if result.as_written:
+        evidence.append(
+            f"Taken as written, they would score {number(result.as_written.overall.value)}."
+        )
+    if result.as_sentences:
+        evidence.append(
+            "Many are sentences, which the score takes as written. The short answers inside them "
+            f"would score {number(result.as_sentences.overall.value)}."
+        )
+    return Statement(lead, " ".join(evidence), links) if evidence or links else None
+
+
+def confidence(results: Sequence[Result]) -> Finding | None:
+    statements = []
+    for result in results:
+        if result.selective is None:
+            continue
+        figures = result.selective.figures
+        coverage = figures["coverage@10"]
+        lead = f"{result.name} can answer {coverage.value:.1f}% of the questions at 10% risk."
+        evidence = f"The 95% interval is {interval(coverage.ci)}." if coverage.ci else ""
+        if "ece" in figures:
+            evidence += f" Its confidence is off by {figures['ece'].value:.1f} points on average."
+        statements.append(Statement(lead, evidence))
+    definition = "A run answers only where it is most confident; risk is its error on those."
+    return Finding("Does it know when it is wrong?", statements, definition) if statements else None
+
+
+def _p_phrase(p: float) -> str:
+    shown = p_value(p)
+    return f"p {shown}" if "<" in shown else f"p = {shown}"
+
+
+def _listed(parts: Iterable[str]) -> str:
+    *most, last = parts
+    return f"{', '.join(most)} and {last}" if most else last
