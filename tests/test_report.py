@@ -61,7 +61,7 @@ def findings(page):
 
 def test_it_opens_with_who_wins_and_where(report, two_runs):
     text = findings(report(*two_runs))
-    assert "a wins, 83.11 to 44.22." in text
+    assert "a wins: 83.11 against 44.22." in text
     assert as_json("compare", *two_runs)["verdict"] in text
     assert "a is ahead on 2 of 3 types" in text
     assert "b is ahead on 1. That is significant on 1: “how many” (+50.00)" in text
@@ -101,7 +101,9 @@ def test_it_says_whether_each_run_leans_on_the_prior(report):
         for name in ("train_prior", "inverted_prior")
     ]
     text = findings(report(*runs, "--train", "shapes-train", "--examples", 0))
-    assert "train_prior follows the prior. Its mistakes that land on the prior are 100% on" in text
+    assert (
+        "train_prior follows the prior. Of its mistakes, the prior's answer makes up 100%" in text
+    )
     assert "inverted_prior inverts the prior" in text
 
 
@@ -199,6 +201,12 @@ def test_cards_say_why_they_have_no_photo(report, two_runs, monkeypatch):
     assert "was left out" in report(*two_runs, "--images", "photos").inner_text(".card")
 
 
+def test_a_forgotten_name_replaces_no_run(two_runs):
+    before = Path("a.json").read_bytes()
+    assert "needs the ending .html" in refusal("report", "--out", *two_runs)
+    assert Path("a.json").read_bytes() == before
+
+
 def test_a_folder_of_other_pictures_is_refused(two_runs):
     Path("other").mkdir()
     Image.new("RGB", (9, 9)).save("other/7.png")
@@ -217,10 +225,11 @@ def test_figures_over_seeds_say_which_seed_they_use(report):
 
 def choice_table(replies):
     picture = io.BytesIO()
-    Image.new("RGB", (40, 30), "red").save(picture, "png")
+    Image.effect_noise((40, 30), 50).save(picture, "png")
     lines = ["index\tquestion\tA\tB\tC\tanswer\tcategory\timage"]
+    encoded = base64.b64encode(picture.getvalue()).decode()
     lines += [
-        f"{n}\tWhich pet {n}?\tcat\tdog\tfish\tB\tpets{n % 2}\t{base64.b64encode(picture.getvalue()).decode()}"
+        f"{n}\tWhich pet {n}?\tcat\tdog\tfish\tB\tpets{n % 2}\t{encoded}"
         for n in range(len(replies))
     ]
     return write("run.json", dict(enumerate(replies))), "-b", write("bench.tsv", "\n".join(lines))

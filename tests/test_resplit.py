@@ -56,6 +56,11 @@ def test_the_printed_shares_are_those_of_the_files():
     assert f"{share:.1f}%" in run("resplit", "shapes-val", "--out", "again").stdout
 
 
+def test_multiple_choice_is_refused():
+    rows = "index,question,A,B,answer\n1,What is it?,cat,dog,A\n2,What is that?,cat,dog,B"
+    assert "is multiple choice" in refusal("resplit", write("bench.csv", rows), "--out", "cp")
+
+
 def test_a_pool_that_cannot_be_balanced_says_so():
     printed = run("resplit", write("bench.json", questions()), "--out", "cp").stdout
     assert "is 100.0% of test and 33.3% of the pool" in printed

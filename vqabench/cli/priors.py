@@ -6,12 +6,16 @@ import click
 from vqabench.catalog.loading import load_benchmark, load_train_split
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
-from vqabench.errors import MatchError, UsageError
+from vqabench.errors import UsageError
 from vqabench.evaluation.protection import protect_inputs
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
 from vqabench.report.plots import require_plot_suffix
 from vqabench.stats.inference import SCORE_RESAMPLES
+
+_COMMON_SETTINGS = ("protocol", "metric", "missing", "resamples", "seed")
+_IN_DOMAIN_SETTINGS = (*_COMMON_SETTINGS, "extract", "as_", "column", "layout", "overwrite")
+_BLIND_SETTINGS = (*_COMMON_SETTINGS, "subset")
 
 
 @click.command("priors")
@@ -52,18 +56,18 @@ def command(
         results = score_with_notes(runs, [out, plot], **settings)
         test = results[0].benchmark
     else:
-        test = load_benchmark(settings["benchmark"], settings["questions"])
-    protect_inputs([out, plot], [], [learned, test])
-    shared = {key: settings[key] for key in ("protocol", "metric", "missing", "resamples", "seed")}
+        test = load_benchmark(settings["benchmark"], settings["questions"], as_=settings["as_"])
+    protect_inputs([out, plot], [], [learned, test], overwrite=settings["overwrite"])
     homes = []
-    try:
-        if in_domain:
-            homes = score_with_notes(
-                in_domain, [out, plot], benchmark=in_domain_benchmark, **shared
-            )
-    except MatchError as error:
-        raise MatchError(str(error).replace(" -b ", " --in-domain-benchmark ")) from error
-    blind_only = {} if results else shared | {"subset": settings["subset"]}
+    if in_domain:
+        homes = score_with_notes(
+            in_domain,
+            [out, plot],
+            benchmark=in_domain_benchmark,
+            benchmark_option="--in-domain-benchmark",
+            **{key: settings[key] for key in _IN_DOMAIN_SETTINGS},
+        )
+    blind_only = {} if results else {key: settings[key] for key in _BLIND_SETTINGS}
     analysis = analyze_priors(learned, test, results, in_domain=homes, **blind_only)
     emit(analysis, format_, out)
     if plot:

@@ -6,7 +6,7 @@ import click
 from vqabench.catalog.loading import load_train_split
 from vqabench.cli import options
 from vqabench.cli.output import score_with_notes
-from vqabench.diagnosis.error_report import EXAMPLES, write_report
+from vqabench.diagnosis.error_report import EXAMPLES, require_page_suffix, write_report
 from vqabench.progress import note
 from vqabench.stats.inference import SCORE_RESAMPLES
 
@@ -22,8 +22,14 @@ from vqabench.stats.inference import SCORE_RESAMPLES
 @click.option(
     "--examples", default=EXAMPLES, show_default=True, help="The most examples to include."
 )
+@click.option(
+    "--by",
+    metavar="FIELD",
+    help="The column that gives the types.  [default: the categories, or the question types]",
+)
 @options.scoring
 @options.resampling(SCORE_RESAMPLES)
+@options.overwrite
 def command(
     runs: tuple[str, ...],
     out: Path,
@@ -33,7 +39,8 @@ def command(
     examples: int,
     **settings: Any,
 ) -> None:
-    """Write one HTML page with the scores, confusions and examples of RUNS."""
+    """Write one HTML page on which of RUNS wins and where, with confusions and examples."""
+    require_page_suffix(out)
     results = score_with_notes(runs, [out], **settings)
     learned = load_train_split(train, train_questions) if train else None
     write_report(results, out, train=learned, images=images, examples=examples)

@@ -51,6 +51,7 @@ class Metric(ABC):
 
     name: str = ""  # as it was asked for
     label: str = ""
+    definition: str = ""  # one sentence, for the report
     task: ClassVar[str | None] = None  # if it needs one task of its family
     factor: float = 100.0  # from an item's score to the reported unit
     bounds: tuple[float, float] = (0.0, 100.0)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vqabench.diagnosis.selections import Selection, cut
+from vqabench.errors import counted
 from vqabench.evaluation.measures import NO_VALUE
 from vqabench.evaluation.result import Result
 from vqabench.io.columns import Ints
 from vqabench.report.document import Cell, Table, number
-from vqabench.stats.inference import ALPHA, holm
+from vqabench.stats.inference import ALPHA, Estimate, holm
 from vqabench.stats.scores import MIN_IMAGES, ItemScores
 from vqabench.stats.t_test import TIE, pairwise_p_values
 from vqabench.tasks.vqa import VqaBenchmark
@@ -77,10 +78,16 @@ class TypeComparison:
         self.leader = int(np.argmax([self.sign * result.overall.value for result in results]))
         rows = []
         for label, items in list(grouping.groups.items())[:TYPES_SHOWN]:
-            estimates = [result.estimate_in(grouping.column, items) for result in results]
+            estimates = [self._estimate(result, items) for result in results]
             if scores := [estimate.scores for estimate in estimates if estimate]:
                 rows.append(TypeRow(label, Selection(items, {"type": cut(label)}), scores))
         self.rows = self._tested(rows) if len(results) > 1 else rows
+
+    def _estimate(self, result: Result, items: Ints) -> Estimate | None:
+        """As under `--by`: only outside its categories does an item count once for each."""
+        if result.benchmark.is_category_column(self.grouping.column):
+            return result.estimate(result.metric, items)
+        return result.measure_on(result.rows[items])
 
     def _tested(self, rows: list[TypeRow]) -> list[TypeRow]:
         """The leader's tests against every other run, on every type, are one family."""
@@ -147,9 +154,12 @@ class TypeComparison:
         ]
 
     def _caption(self) -> str:
-        sentences = []
-        if len(self.grouping.groups) > TYPES_SHOWN:
-            sentences.append(f"The {TYPES_SHOWN} largest of {len(self.grouping.groups):,} types.")
+        total = len(self.grouping.groups)
+        sentences = [
+            f"The table lists {len(self.rows)} of {counted(total, 'type')}, largest first."
+        ]
+        if len(self.rows) == total:
+            sentences = [f"The table lists all {counted(total, 'type')}, largest first."]
         if len(self.results) > 1:
             rest = [result.name for run, result in enumerate(self.results) if run != self.leader]
             sentences.append(
@@ -169,7 +179,10 @@ class TypeComparison:
             label = Cell(cut(row.label), link=link_of(row.rival_wins))
             margin = _lead_cell(replace(row, lead=-row.lead))
             rows.append([label, f"{row.scores[0].count:,}", margin, self.results[row.rival].name])
-        caption = "Each type leads to the questions on which that run does better."
+        caption = (
+            f"This is so on {counted(len(rows), 'type')}. Each leads to the questions on which the "
+            "other run does better."
+        )
         titles = [self.grouping.title.capitalize(), "Questions", "Ahead by", "Run"]
         return Table(titles, rows, caption, text_columns=(0, 3))
 

@@ -18,7 +18,8 @@ from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.protection import protect_inputs
 from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.scoring import vqa_results
+from vqabench.evaluation.result_tables import measure_table
+from vqabench.evaluation.scoring import results_of
 from vqabench.evaluation.verdicts import caveats_of
 from vqabench.io.storage import PathLike, write_file
 from vqabench.priors.analysis import analyze_priors
@@ -48,7 +49,8 @@ def write_report(
     runs = listed(runs)
     if not runs or examples < 0:
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
-    results = vqa_results(runs, benchmark, "report", **options)
+    require_page_suffix(Path(out))
+    results = results_of(runs, benchmark, **options)
     first = results[0]
     source = require_vqa(first.benchmark, "report")
     learned = None if train is None else load_train_split(train)
@@ -101,12 +103,19 @@ def write_report(
     write_file(out, page)
 
 
+def require_page_suffix(path: Path) -> None:
+    """So that a forgotten name, as in `--out runs/*.json`, can't replace a run."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"The report is a web page, so {path} needs the ending .html.")
+
+
 def _scores(results: Sequence[Result]) -> tuple[Document, Finding]:
     """What `score`, `compare` or `leaderboard` would show, and who wins by it."""
     first, notes = results[0], [note for result in results for note in result.all_notes()]
     if len(results) == 1:
-        shown = first.document()
-        return Document("", shown.tables[:1], [*notes, *shown.remarks]), findings.score_of(first)
+        table = measure_table(first, "", first.measures)
+        return Document("", [table], [*notes, *first.remarks()]), findings.score_of(first)
+    notes += [f"{result.name}. {result.what_was_read()}" for result in results]
     if len(results) == 2:
         resampling = first.settings.resampling
         resamples = max(COMPARE_RESAMPLES, resampling.resamples)

@@ -51,7 +51,7 @@ def winner_of_two(comparison: Comparison) -> Finding:
     a, b = comparison.a, comparison.b
     lead = f"{comparison.winner} wins" if comparison.winner else "Neither run wins"
     first, second = (b, a) if comparison.winner == b.name else (a, b)
-    lead += f", {number(first.overall.value)} to {number(second.overall.value)}."
+    lead += f": {number(first.overall.value)} against {number(second.overall.value)}."
     statements = [Statement(lead, comparison.verdict), *_ceiling(a)]
     return Finding("Who wins?", statements, f"{a.metric.definition} {_SIGNIFICANT}")
 
@@ -80,7 +80,7 @@ def _ceiling(result: Result) -> list[Statement]:
     if result.humans_ceiling is None:
         return []
     lead = f"The humans score {number(result.humans_ceiling.value)}."
-    return [Statement(lead, "That is each one's answer against the others', and so a ceiling.")]
+    return [Statement(lead, "That practical ceiling is each one's answer against the others'.")]
 
 
 def where(types: TypeComparison) -> Finding | None:
@@ -93,7 +93,9 @@ def where(types: TypeComparison) -> Finding | None:
     )
     if len(types.results) > 1:
         statements = [_leads(types, large), _upsets(types, large)]
-        return Finding("Where?", statements, f"{definition} The tests allow for their number.")
+        return Finding(
+            "Where?", statements, f"{definition} The tests are adjusted for the number of groups."
+        )
     ranked = sorted(large, key=lambda row: types.sign * row.scores[0].mean)
     statements = [
         Statement(
@@ -170,7 +172,7 @@ def _lean_evidence(run: RunReading) -> str:
         if not lean.one_sided
     ]
     if figures:
-        sentences.append(f"Its mistakes that land on the prior are {_listed(figures)}.")
+        sentences.append(f"Of its mistakes, the prior's answer makes up {_listed(figures)}.")
     return " ".join(sentences)
 
 

@@ -12,6 +12,7 @@ THRESHOLD = 0.5
 
 class Anls(BestReference):
     label = "ANLS"
+    definition = "ANLS credits an answer by how few letters it differs from the nearest true one."
     rule = (
         "ANLS is 1 minus the edit distance over the longer length, in lower case. The best "
         "reference counts, and below 0.5 it is 0."

@@ -18,6 +18,7 @@ def _matched(items: Items) -> Items:
 
 class ChoiceAccuracy(Metric):
     label = "Accuracy"
+    definition = "Accuracy is the percentage of questions on which the true option is chosen."
     task = Choice.name
 
     def statistics(self, items: Items) -> Floats:
@@ -36,6 +37,7 @@ class Circular(ChoiceAccuracy):
     """A question is asked with its options in each rotation, and is right only if all are."""
 
     label = "Circular accuracy"
+    definition = "A question counts only if it is answered rightly in every order of its options."
 
     def groups(self, benchmark: Benchmark) -> Ints:
         return np.unique(benchmark.ids % ROTATION_STEP, return_inverse=True)[1]

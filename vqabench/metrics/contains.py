@@ -13,6 +13,7 @@ _FORMULAS = "Handwritten Mathematical Expression Recognition"
 
 class Contains(BestReference):
     label = "Contained"
+    definition = "The score is the percentage of replies that contain a true answer."
     wants_short_answers = False
     rule = (
         "A reply is right if a reference occurs in it, in lower case. Handwritten formulas keep "

@@ -30,6 +30,7 @@ class YesNoMetric(Metric):
 
 class Accuracy(YesNoMetric):
     label = "Accuracy"
+    definition = "Accuracy is the percentage of questions that are answered rightly."
 
     def statistics(self, items: Items) -> Floats:
         return items.once(is_right)
@@ -37,6 +38,7 @@ class Accuracy(YesNoMetric):
 
 class YesShare(YesNoMetric):
     label = "Share of yes"
+    definition = "The figure is the percentage of answers that are yes."
     has_direction = False
 
     def statistics(self, items: Items) -> Floats:
@@ -45,6 +47,7 @@ class YesShare(YesNoMetric):
 
 class F1(YesNoMetric):
     label = "F1"
+    definition = "F1 is the harmonic mean of precision and recall, with yes as the positive."
     shown_with = ("f1", "accuracy", "precision", "recall", "yes_share")
     shown_per_category = True
 
@@ -62,6 +65,7 @@ class F1(YesNoMetric):
 
 class Precision(F1):
     label = "Precision"
+    definition = "Precision is the percentage of a run's yeses that are true."
 
     def figure(self, sums: Floats) -> Floats:
         return _percent(sums[..., 0], sums[..., 1])
@@ -69,6 +73,7 @@ class Precision(F1):
 
 class Recall(F1):
     label = "Recall"
+    definition = "Recall is the percentage of true yeses that a run finds."
 
     def figure(self, sums: Floats) -> Floats:
         return _percent(sums[..., 0], sums[..., 2])

@@ -20,6 +20,7 @@ def _groups(benchmark: Benchmark, *parts: str) -> Ints:
 
 class PerFigure(YesNoMetric):
     label = "Figures all right"
+    definition = "A figure counts only if every question about it is answered rightly."
     part: ClassVar[str] = "figure"
 
     def unavailable(self, benchmark: Benchmark) -> str | None:
@@ -36,4 +37,5 @@ class PerFigure(YesNoMetric):
 
 class PerQuestion(PerFigure):
     label = "Questions all right"
+    definition = "A question counts only if it is answered rightly for every figure."
     part = "question"

@@ -36,6 +36,7 @@ def _both_right(items: Items) -> Floats:
 
 class Total(YesNoMetric):
     label = "MME total"
+    definition = "Each category adds its accuracy and its share of images with both answers right."
     bounds = (0.0, 2800.0)
     shown_with = ("mme", "perception", "cognition")
 

@@ -13,6 +13,7 @@ TOLERANCE = 0.05
 
 class Relaxed(BestReference):
     label = "Relaxed accuracy"
+    definition = "Relaxed accuracy accepts a number within 5% of the truth, or the exact text."
     rule = (
         "A number is right within 5% of a true number other than 0. Anything else must equal "
         "the truth in lower case."

@@ -107,6 +107,7 @@ def _as_tool_reads(items: Items, protocol: str) -> Items:
 class LeaveOneOut(_Matching):
     """min(k/3, 1), averaged over the ways to drop one human."""
 
+    definition = "VQA accuracy gives full credit if about three humans agree, and part for fewer."
     formula = "leave-one-out"
     remark = "This is leave-one-out; plain min(#humans/3, 1) gives {plain:.2f}."
 
@@ -155,6 +156,8 @@ class Plain(LeaveOneOut):
 
 class Match(_Matching):
     """Equal to some reference."""
+
+    definition = "Accuracy is the percentage of answers that equal a true answer."
 
     def statistics(self, items: Items) -> Floats:
         return items.once(is_right)

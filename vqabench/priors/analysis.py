@@ -78,11 +78,10 @@ def analyze_priors(
     rows = baselines["train_prior"].rows
     counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
     baselines["test_prior"] = blind("test_prior", pair.by_type(counts.top().clip(0)))
-    homes = list(in_domain)
     readings = []
     if results:
         reader = RunReader(pair, asked, rows, counts)
-        readings = [reader.read(result, home) for result, home in zip_longest(results, homes)]
+        readings = [reader.read(result, home) for result, home in zip_longest(results, in_domain)]
     return PriorsAnalysis(learned, int(is_shared.sum()), pair, counts, baselines, readings)
 
 
@@ -135,8 +134,8 @@ class PriorsAnalysis(Renderable):
         return {self.pair.answer_names[a]: share for a, share in counts.commonest(code, most)}
 
     def gain(self) -> dict[str, float]:
-        """For two runs: the first one's lead, split over the answer types."""
-        if len(self.runs) != 2:
+        """For two runs: the first one's lead in a mean, split over the answer types."""
+        if len(self.runs) != 2 or not self._scope.overall.scores.is_mean:
             return {}
         a, b = (run.result for run in self.runs)
         return {

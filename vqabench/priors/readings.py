@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.answers.humans import Answers
 from vqabench.evaluation.result import Result
 from vqabench.io.columns import Column, Floats, Ints, Mask
 from vqabench.priors.collapse import Collapse, collapse_of, expected_kinds, is_wrong_kind
@@ -22,7 +21,7 @@ from vqabench.priors.leaning import (
 )
 from vqabench.stats.inference import Estimate, group_gap
 from vqabench.stats.scores import ItemScores
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark
 
 UNCLEAR = "unclear"
 _VERBS = {
@@ -31,6 +30,10 @@ _VERBS = {
     NEITHER: "neither follows nor inverts the prior",
     UNCLEAR: "makes too few mistakes to be read",
 }
+
+
+def type_label(answer_type: str) -> str:
+    return TYPE_LABELS.get(answer_type, answer_type.capitalize())
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,7 @@ class RunReading:
     @property
     def labels(self) -> dict[str, str]:
         """The title of each answer type."""
-        titles = {m.key: m.label for m in self.result.measures if m.section == "answer_types"}
-        return {key: titles.get(key, key.capitalize()) for key in self.leans}
+        return {key: type_label(key) for key in self.leans}
 
     def _types_by_reading(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {reading: [] for reading in _VERBS}
@@ -193,7 +195,7 @@ class RunReader:
             found = group_gap(chosen, is_right[items], strata[items])
             return found and Gap(*found)
 
-        seeds = [Answers(outputs.text()).standard for outputs in result.outputs]
+        seeds = [outputs.answers.standard for outputs in result.outputs]
         given = np.array([self._codes(answers) for answers in seeds])
         wrong_kind = np.array([is_wrong_kind(answers, self._kinds) for answers in seeds])
         truth = Column(self._truth, pair.answer_names)
@@ -201,7 +203,7 @@ class RunReader:
         own = Counts.of(np.tile(types, len(given)), given.ravel(), len(pair.type_names))
         return RunReading(
             result=result,
-            leans=self._leans(given, wrong_kind, list(result.answer_types)),
+            leans=self._leans(given, wrong_kind),
             prior_right=where(is_right),
             prior_wrong=where(~is_right),
             gap=gap(types >= 0, np.zeros_like(types)),
@@ -216,7 +218,7 @@ class RunReader:
             in_domain=in_domain,
         )
 
-    def _leans(self, given: Ints, wrong_kind: Mask, order: list[str]) -> dict[str, Lean]:
+    def _leans(self, given: Ints, wrong_kind: Mask) -> dict[str, Lean]:
         in_train = self._pair.train.share_of(pair_codes(self._types, given)) > 0
         is_right, on_prior = given == self._truth, given == self._prior
         replies = Replies(
@@ -226,7 +228,7 @@ class RunReader:
             on_rival=(in_train & ~is_right & ~on_prior & ~wrong_kind).mean(axis=0),
         )
         groups = self._answer_types.groups()
-        keys = [key for key in dict.fromkeys([*order, *groups]) if key in groups]
+        keys = [key for key in dict.fromkeys([*TYPE_LABELS, *sorted(groups)]) if key in groups]
         if is_right.all():
             return dict.fromkeys(keys, Lean(NEITHER))
         return {

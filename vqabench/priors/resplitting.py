@@ -19,9 +19,11 @@ from vqabench.io.storage import PathLike, atomic_folder, refuse_occupied
 from vqabench.priors.assignment import MOST_IMBALANCE, WANTED_COVERAGE, Groups, assign_to_test
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
+from vqabench.priors.readings import type_label
 from vqabench.progress import progress
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
+from vqabench.tasks.choice import Choice
 from vqabench.tasks.open_ended import OpenEnded
 from vqabench.tasks.references import take_items
 from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa, task_of
@@ -60,8 +62,8 @@ class Resplit(Renderable):
         worst = max(pool, key=lambda key: abs(test[key] - pool[key]))
         if abs(test[worst] - pool[worst]) > 100 * MOST_IMBALANCE:
             remarks.append(
-                f"{_label(worst)} is {test[worst]:.1f}% of test and {pool[worst]:.1f}% of the pool."
-                " The groups of one question type and answer are too few and large to come closer."
+                f"{type_label(worst)} is {test[worst]:.1f}% of test and {pool[worst]:.1f}% of the "
+                "pool. Its groups of one question type and answer are too few to come closer."
             )
         return remarks
 
@@ -76,14 +78,10 @@ class Resplit(Renderable):
             ]
             for split, count in counts.items()
         ]
-        titles = ["Split", "Questions", *map(_label, self.answer_types["pool"]), "File"]
+        titles = ["Split", "Questions", *map(type_label, self.answer_types["pool"]), "File"]
         table = Table(titles, rows, text_columns=(0, len(titles) - 1), rules_before=(1,))
         data = " of synthetic data" if self.synthetic else ""
         return Document(f"CP-style split{data}, seed {self.seed}", [table], self._remarks())
-
-
-def _label(answer_type: str) -> str:
-    return TYPE_LABELS.get(answer_type, answer_type.capitalize())
 
 
 def resplit(
@@ -135,6 +133,12 @@ def _joined(columns: Sequence[Column]) -> Column:
 
 def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
     """All questions, each once and in the order of their ids."""
+    for source in sources:
+        if isinstance(source.task, Choice):
+            raise UsageError(
+                f"{source.name} is multiple choice, so its answers are letters and have no prior "
+                "to change. Resplit a benchmark whose answers are words."
+            )
     ids: Ids = np.concatenate([source.ids for source in sources])
     ids = as_ids(ids.tolist()) if ids.dtype == object else ids
     names = [
