@@ -4,7 +4,9 @@ from typing import Any
 import click
 
 from vqabench.cli import options
-from vqabench.cli.output import emit, score_with_notes
+from vqabench.cli.columns import only_column, score_columns, split_option
+from vqabench.cli.output import emit
+from vqabench.evaluation.protection import protect_inputs
 from vqabench.stats.inference import SCORE_RESAMPLES
 
 from .board import BOARD_FORMATS, published_board, rank
@@ -14,14 +16,22 @@ from .board import BOARD_FORMATS, published_board, rank
 @click.argument("runs", nargs=-1, metavar="[NAME=]RUN...")
 @click.option("--published", is_flag=True, help="Add quoted results, if they are for this split.")
 @options.scoring
+@split_option
 @options.by
 @options.resampling(SCORE_RESAMPLES)
 @options.output(BOARD_FORMATS)
 def command(
-    runs: tuple[str, ...], published: bool, format_: str | None, out: Path | None, **settings: Any
+    runs: tuple[str, ...],
+    published: bool,
+    splits: tuple[str, ...],
+    format_: str | None,
+    out: Path | None,
+    **settings: Any,
 ) -> None:
-    """Rank RUNs by significant differences. With none, print the published table for -b."""
-    if runs:
-        emit(rank(score_with_notes(runs, [out], **settings), published=published), format_, out)
-    else:
+    """Rank RUNs on one benchmark or several. With none, print the published table for -b."""
+    if not runs:
+        protect_inputs([out], [], overwrite=settings["overwrite"])
         emit(published_board(settings["benchmark"]), format_, out)
+        return
+    table = score_columns(runs, splits, out, **settings)
+    emit(rank(only_column(table) or table, published=published), format_, out)

@@ -99,7 +99,7 @@ def published_beside(result: Result) -> tuple[Published, Ints]:
         if not np.isin(rows, result.rows).all():
             raise NotComparable("only part of the split is scored")
         if (
-            settings.metric not in table.split.metrics
+            result.metric.name not in table.split.metrics
             or settings.protocol in table.split.other_protocols
         ):
             raise NotComparable("they use another metric or protocol")

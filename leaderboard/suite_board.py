@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from vqabench.errors import counted
 from vqabench.evaluation.ranking import (
     BEHIND_MARK,
     RANK_TITLES,
@@ -14,7 +13,7 @@ from vqabench.evaluation.ranking import (
     ranks_caption,
     too_few_caption,
 )
-from vqabench.evaluation.suite import AVERAGE, Suite, metric_label
+from vqabench.evaluation.suite import AVERAGE, Suite, metric_label, scope_of
 from vqabench.evaluation.verdicts import SENTENCES_NOTE, seeds_caption
 from vqabench.report.document import Cell, Document, Table, interval, number
 from vqabench.report.renderable import Renderable
@@ -66,7 +65,7 @@ class SuiteBoard(Renderable):
         runs, result = self.suite.columns[column], self.suite.result(name, column)
         if result is None:
             return None
-        content = {"metric": result.settings.metric, **result.overall.to_dict("value")}
+        content = {"metric": result.metric.name, **result.overall.to_dict("value")}
         content |= asdict(runs.ranking.standings[name])
         content["behind_best"] = name in runs.ranking.behind_first
         if runs.as_sentences:
@@ -219,7 +218,7 @@ class SuiteBoard(Renderable):
         return remarks + disputes_remarks(self.suite.ranking, "the average") + self.suite.remarks()
 
     def document(self) -> Document:
-        title = f"Leaderboard on {counted(len(self.suite.columns), 'benchmark')}"
+        title = f"Leaderboard on {scope_of(self._titles())}"
         label = " ".join(["leaderboard", *self._titles()[:3]])
         return Document(title, [self.table()], self.remarks(), self.signature, label=label)
 

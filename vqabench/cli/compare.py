@@ -4,7 +4,9 @@ from typing import Any
 import click
 
 from vqabench.cli import options
-from vqabench.cli.output import emit, score_with_notes
+from vqabench.cli.columns import only_column, score_columns, split_option
+from vqabench.cli.output import emit
+from vqabench.errors import UsageError
 from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.verdicts import FAILURES
 from vqabench.progress import note
@@ -17,6 +19,7 @@ FAILED = 3  # 1 is an error, and 2 a mistake in the command line
 @click.argument("run_a")
 @click.argument("run_b")
 @options.scoring
+@split_option
 @options.by
 @click.option(
     "--fail-if",
@@ -28,14 +31,18 @@ FAILED = 3  # 1 is an error, and 2 a mistake in the command line
 def command(
     run_a: str,
     run_b: str,
+    splits: tuple[str, ...],
     fail_if: str | None,
     format_: str | None,
     out: Path | None,
     **settings: Any,
 ) -> None:
-    """Test RUN_A against RUN_B. A folder of runs counts as several seeds of one method."""
-    a, b = score_with_notes([run_a, run_b], [out], **settings)
-    comparison = compare(a, b, resamples=settings["resamples"], seed=settings["seed"])
+    """Test RUN_A against RUN_B. A folder holds seeds, shards, or runs on several benchmarks."""
+    table = score_columns([run_a, run_b], splits, out, **settings)
+    if len(table) < 2:
+        raise UsageError("Give the two runs different names.")
+    sides: list[Any] = only_column(table) or [table]
+    comparison = compare(*sides, resamples=settings["resamples"], seed=settings["seed"])
     emit(comparison, format_, out)
     if fail_if and comparison.fails(fail_if):
         finding = "significantly worse" if fail_if == "worse" else "not significantly better"

@@ -79,9 +79,8 @@ class RankedRuns:
         if not estimates:
             return [Cell("unavailable")] * len(column)
         best = (min if column[0].lower_is_better else max)(e.value for e in estimates)
-        has_best = len(column) > 1 and not (
-            has_too_few(column[0]) or self.ranking.is_first_disputed
-        )
+        is_contest = len(column) > 1 and column[0].has_direction and not has_too_few(column[0])
+        has_best = is_contest and not self.ranking.is_first_disputed
         return [
             Cell(mean_and_spread(e), bold=has_best and abs(e.value - best) < TIE) for e in estimates
         ]

@@ -87,8 +87,8 @@ def score_runs(runs: Sequence[Any], benchmark: Any = None, **keywords: Any) -> l
         return [_result(method, [LinedUp.of_answers(run)], loaded, options) for run in runs]
     if benchmark is not None:
         loaded = finder.load(benchmark)
-        return _score_on(_read(runs, options, loaded), loaded, options, finder)
-    methods = _read(runs, options)
+        return score_methods(read_methods(runs, options, loaded), loaded, options, finder)
+    methods = read_methods(runs, options)
     for method in methods:
         if method.is_folder and len(groups := group_by_benchmark(method.runs, finder)) > 1:
             raise MatchError(
@@ -96,7 +96,7 @@ def score_runs(runs: Sequence[Any], benchmark: Any = None, **keywords: Any) -> l
                 f"({a_few(Path(group[0].source).name for group in groups)}). Name one file, or "
                 f"for a table of them all: vqabench leaderboard {method.path}"
             )
-    return _score_on(methods, None, options, finder)
+    return score_methods(methods, None, options, finder)
 
 
 def score_by_benchmark(
@@ -106,12 +106,12 @@ def score_by_benchmark(
     if benchmark is not None:
         return _in_one_column(score_runs(runs, benchmark, **keywords))
     options = ScoreOptions.of(keywords)
-    finder, methods = options.finder(), _read(runs, options)
+    finder, methods = options.finder(), read_methods(runs, options)
     groups = []
     if any(method.is_folder for method in methods):
         groups = group_by_benchmark([run for method in methods for run in method.runs], finder)
     if all(sum(not set(group).isdisjoint(m.runs) for group in groups) < 2 for m in methods):
-        return _in_one_column(_score_on(methods, None, options, finder))
+        return _in_one_column(score_methods(methods, None, options, finder))
     if options.as_ or options.metric or options.subset is not None or options.by:
         raise UsageError("--as, --metric, --subset and --by are for one benchmark, not several.")
 
@@ -124,7 +124,7 @@ def score_by_benchmark(
                 if (own := [run for run in method.runs if run in group])
             ]
             try:
-                columns.append(_score_on(present, None, options, finder))
+                columns.append(score_methods(present, None, options, finder))
             except NoAnswers as reason:
                 notes.append(f"Passed over {Path(group[0].source).name}. {reason}")
             advance(1)
@@ -164,7 +164,7 @@ def _column_titles(columns: list[list[Result]]) -> list[str]:
     return distinct(titles)
 
 
-def _read(
+def read_methods(
     runs: Sequence[Any], options: ScoreOptions, benchmark: Benchmark | None = None
 ) -> list[Method]:
     methods = []
@@ -201,7 +201,7 @@ def _without_annotations(
     return replace(method, runs=runs)
 
 
-def _score_on(
+def score_methods(
     methods: Sequence[Method], benchmark: Benchmark | None, options: ScoreOptions, finder: Finder
 ) -> list[Result]:
     runs = [run for method in methods for run in method.runs]

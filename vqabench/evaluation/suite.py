@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from vqabench.version import VERSION
 Method = Result | Sequence[Result]  # a list holds the seeds of one method
 ByColumn = Mapping[str, Method]
 AVERAGE = "Average"
+_COLUMNS_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,7 @@ class Suite:
 
     @cached_property
     def _shared_images(self) -> list[Ints]:
-        """For each shared column, numbers for its images that hold across the columns.
-
-        Unrelated benchmarks may use the same id. Resampling two such images together adds no bias.
-        """
+        """For each shared column, numbers for its images that hold across the columns."""
         numbers: dict[Any, int] = {}
         return [
             np.array([numbers.setdefault(key, len(numbers)) for key in _image_keys(first)])
@@ -161,8 +160,15 @@ class Suite:
         ]
 
 
+def scope_of(columns: Sequence[str]) -> str:
+    """A few columns by name, or else their number."""
+    if len(columns) > _COLUMNS_NAMED:
+        return counted(len(columns), "benchmark")
+    return " and ".join(filter(None, (", ".join(columns[:-1]), columns[-1])))
+
+
 def metric_label(result: Result) -> str:
-    label = getattr(result, "metric", result.headline).label
+    label = result.metric.label
     return f"{label} (lower is better)" if result.headline.lower_is_better else label
 
 
@@ -176,16 +182,17 @@ def _scale(column: str, result: Result) -> str:
     return f"{column} divided by {high / 100:g}" if high != 100 else ""
 
 
-def _image_keys(result: Result) -> list[str]:
-    """A name for each of the headline's distinct images: its id, or else that of its first item."""
-    benchmark = result.benchmark
-    images, first_rows = np.unique(benchmark.images, return_index=True)
-    rows = first_rows[np.searchsorted(images, result.overall.scores.distinct_images)]
-    column = benchmark.annotations.columns.get("image_id")
-    if column is None:
-        texts = benchmark.annotations.columns.get("question")
-        questions = texts.take(rows).tolist() if texts else [""] * len(rows)
-        return [
-            f"{i} {text}" for i, text in zip(benchmark.ids[rows].tolist(), questions, strict=True)
-        ]
-    return column.take(rows).map(image_key).tolist()
+def _image_keys(result: Result) -> list[tuple[object, ...]]:
+    """What tells each of the headline's distinct images in any column.
+
+    That is its id; without image ids, it is the id and question of its first item.
+    """
+    benchmark, columns = result.benchmark, result.benchmark.annotations.columns
+    clusters, firsts = np.unique(result.clusters, return_index=True)
+    rows = result.rows[firsts[np.searchsorted(clusters, result.overall.scores.distinct_images)]]
+    # Tools number each benchmark's images from 0, so those ids mean nothing outside it.
+    owner = benchmark.declaration.name if benchmark.origin.run_records is not None else ""
+    if "image_id" in columns:
+        return [(owner, key) for key in columns["image_id"].take(rows).map(image_key).tolist()]
+    questions = columns["question"].take(rows).tolist() if "question" in columns else repeat("")
+    return list(zip(repeat(owner), benchmark.ids[rows].tolist(), questions))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vqabench.errors import MatchError, counted
-from vqabench.evaluation.suite import AVERAGE, Suite
+from vqabench.errors import MatchError
+from vqabench.evaluation.suite import AVERAGE, Suite, scope_of
 from vqabench.evaluation.verdicts import (
     CONTRAST_HEADER,
     SENTENCES_NOTE,
@@ -101,7 +101,7 @@ class SuiteComparison(Renderable):
         return self._sides.verdict(
             self.contrast,
             unit="points",
-            place=f"on the average of {counted(len(self.contrasts), 'benchmark')}",
+            place=f"on the average of {scope_of(self.suite.shared)}",
             test=f"paired t-test over {resampled_units(self.suite.results())}",
         )
 
@@ -169,7 +169,7 @@ class SuiteComparison(Renderable):
 
     def document(self) -> Document:
         a, b = self.suite.names
-        title = f"{a} (A) against {b} (B) on {counted(len(self.contrasts), 'benchmark')}"
+        title = f"{a} (A) against {b} (B) on {scope_of(self.suite.shared)}"
         return Document(title, [self.table()], self.remarks(), self.signature, label=f"{a} {b}")
 
     def __repr__(self) -> str:

@@ -165,7 +165,7 @@ def resampled_units(results: Sequence[Result]) -> str:
 
 def sentence_readings(results: Sequence[Result]) -> list[Result] | None:
     """Every result under the sentence extractor, if any of them has enough sentences to show it."""
-    if all(getattr(result, "as_sentences", None) is None for result in results):
+    if all(result.as_sentences is None for result in results):
         return None
     return [result.as_sentences or result.with_extractor("sentence") for result in results]
 

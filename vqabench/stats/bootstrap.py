@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from vqabench.stats.image_sums import ImageSums
 from vqabench.stats.scores import Floats, Interval
 
 Z_95 = 1.959963984540054
@@ -15,43 +16,33 @@ _COMMON_FROM = 32
 _NORMAL_FROM = 2_000
 _BLOCK_RESAMPLES = 500
 _BLOCK_DRAWS = 2**19
-_HASH_BASE = 1_000_003
 
 
-def resampled_sums(sums: Floats, resamples: int, seed: int) -> Floats:
-    """Resample the rows of whole numbers `sums` (images × k), and add up each resample.
+def resampled_sums(sums: ImageSums, resamples: int, seed: int) -> Floats:
+    """Resample the images, and add up each resample.
 
     The result, resamples × k, depends on the seed, and not on the order of the images.
     Images with the same sums are interchangeable, so one multinomial draw says how often each
     common kind is picked. Only images of rare kinds are picked one by one.
     """
-    kinds, sizes = _distinct_rows(sums)
+    kinds, sizes, images = sums.kinds, sums.sizes, len(sums.kind_of_image)
     used = np.flatnonzero(kinds.any(axis=0))
     kinds, is_common = kinds[:, used], sizes >= _COMMON_FROM
     common, rare = kinds[is_common], np.repeat(kinds[~is_common], sizes[~is_common], axis=0)
-    shares = np.append(len(rare), sizes[is_common]) / len(sums)
+    shares = np.append(len(rare), sizes[is_common]) / images
     picker = _NormalLimit(rare) if len(rare) > _NORMAL_FROM else _OneByOne(rare)
     block = max(1, min(_BLOCK_RESAMPLES, _BLOCK_DRAWS // (picker.draws + len(common))))
-    totals = np.zeros((resamples, sums.shape[1]))
+    totals = np.zeros((resamples, sums.kinds.shape[1]))
 
     def run_block(start: int) -> None:
         rng = np.random.default_rng([seed, start])
-        picks = rng.multinomial(len(sums), shares, min(block, resamples - start))
+        picks = rng.multinomial(images, shares, min(block, resamples - start))
         from_rare = picker.sums(rng, picks[:, 0]) if len(rare) else 0
         totals[start : start + block, used] = picks[:, 1:].astype(float) @ common + from_rare
 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         list(threads.map(run_block, range(0, resamples, block)))
     return totals
-
-
-def _distinct_rows(sums: Floats) -> tuple[Floats, np.ndarray]:
-    """Sorting a 64-bit hash of each row is many times faster than sorting the rows."""
-    powers = [pow(_HASH_BASE, power, 2**64) for power in reversed(range(sums.shape[1]))]
-    hashes = sums.astype(np.int64) @ np.array(powers, np.uint64).view(np.int64)
-    order = np.argsort(hashes)
-    starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))
-    return sums[order[starts]], np.diff(starts, append=len(sums))
 
 
 class _OneByOne:

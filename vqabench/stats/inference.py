@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from vqabench import limits
 from vqabench.errors import UsageError
 from vqabench.stats import bootstrap
+from vqabench.stats.image_sums import ImageSums
 from vqabench.stats.scores import (
     MIN_IMAGES,
     POINTS,
@@ -39,7 +40,7 @@ class Resampling:
                 f"Resamples run from 100 to {limits.RESAMPLES:,}, and the seed from 0 up."
             )
 
-    def sums(self, image_sums: Floats) -> Floats:
+    def sums(self, image_sums: ImageSums) -> Floats:
         return bootstrap.resampled_sums(image_sums, self.resamples, self.seed)
 
 
@@ -69,7 +70,7 @@ class Estimate:
             return None
         if scores.seeds > 1:
             return t_interval(scores, scores.bounds)
-        resampled = scores.figure_of(self.resampling.sums(scores.image_sums[0]))
+        resampled = scores.figure_of(self.resampling.sums(scores.image_sums))
         away = bootstrap.deviations(resampled, self.value, scores.image_count)
         low, high = bootstrap.middle_95(away)
         return clipped((self.value + low, self.value + high), scores.bounds)
@@ -168,24 +169,25 @@ def with_t_test(untested: Difference, a: Sample, b: Sample, bounds: Interval) ->
 
 def _resampled_differences(a: ItemScores, b: ItemScores, resampling: Resampling) -> Floats:
     # Resampling one fixed orientation makes B against A the exact mirror of A against B.
-    if _leans_negative(a.image_sums[0] - b.image_sums[0]):
+    if a.mean < b.mean or (a.mean == b.mean and _content(a, b) < _content(b, a)):
         return -_resampled_differences(b, a, resampling)
-    first, second = a.image_sums[0], b.image_sums[0]
-    if a.is_mean:  # a difference of means is the mean of differences, which has fewer kinds
-        differences = np.column_stack([first[:, 0] - second[:, 0], first[:, 1]])
-        return a.figure_of(resampling.sums(differences))
-    sums_a, sums_b = np.hsplit(resampling.sums(np.hstack([first, second])), [first.shape[1]])
+    resampled = resampling.sums(_paired_sums(a, b))
+    if a.is_mean:
+        return a.figure_of(resampled)
+    sums_a, sums_b = np.hsplit(resampled, 2)
     return a.figure_of(sums_a) - b.figure_of(sums_b)
 
 
-def _leans_negative(gaps: Floats) -> bool:
-    """True for one of `gaps` and its negative, unless the two are alike in every column."""
-    for column in gaps.T:
-        rising = np.sort(column[column != 0])
-        lopsided = np.append(rising.sum(), rising + rising[::-1])
-        if lopsided.any():
-            return bool(lopsided[lopsided != 0][0] < 0)
-    return False
+def _paired_sums(a: ItemScores, b: ItemScores) -> ImageSums:
+    if a.is_mean:  # a difference of means is the mean of differences, which has fewer kinds
+        gaps = np.bincount(a.image_places, a.points() - b.points())
+        return ImageSums.of_rows(np.column_stack([gaps, np.bincount(a.image_places)]))
+    return a.image_sums.beside(b.image_sums)
+
+
+def _content(a: ItemScores, b: ItemScores) -> tuple[bytes, bytes]:
+    sums = _paired_sums(a, b)
+    return sums.kinds.tobytes(), sums.sizes.tobytes()
 
 
 def group_gap(

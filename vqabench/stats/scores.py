@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from vqabench.stats.image_sums import Floats as Floats
+from vqabench.stats.image_sums import ImageSums, Ints
+
 Interval = tuple[float, float]
 # From summed statistics of shape (..., k) to the reported figure, of shape (...).
 Figure = Callable[[Floats], Floats]
@@ -29,7 +31,7 @@ class ItemScores:
     """
 
     values: Floats  # one row per training seed, one column per item
-    images: NDArray[np.integer[Any]]  # items with the same number are resampled together
+    images: Ints  # items with the same number are resampled together
     factor: float = 100.0  # from a value to the unit that is reported
     _: KW_ONLY
     bounds: Interval = (0.0, 100.0)  # what the figure can be
@@ -64,7 +66,7 @@ class ItemScores:
         return points
 
     @cached_property
-    def _image_places(self) -> tuple[NDArray[np.integer[Any]], NDArray[np.integer[Any]]]:
+    def _image_places(self) -> tuple[Ints, Ints]:
         """The distinct images, rising, and each item's place among them."""
         if self.count and self.images.max() > 8 * self.count:  # a small slice of a large benchmark
             return np.unique(self.images, return_inverse=True)
@@ -72,12 +74,12 @@ class ItemScores:
         return np.flatnonzero(present), (np.cumsum(present) - 1)[self.images]
 
     @property
-    def distinct_images(self) -> NDArray[np.integer[Any]]:
+    def distinct_images(self) -> Ints:
         return self._image_places[0]
 
     @property
-    def image_places(self) -> NDArray[np.integer[Any]]:
-        """For each item, the row of `image_sums` that holds it."""
+    def image_places(self) -> Ints:
+        """For each item, its image's place in `distinct_images`."""
         return self._image_places[1]
 
     @property
@@ -85,26 +87,27 @@ class ItemScores:
         return len(self.distinct_images)
 
     @cached_property
-    def image_sums(self) -> Floats:
-        """Whole numbers, seeds × images × k. For a mean, k is 2: the points and the items."""
-        places, images = self.image_places, self.image_count
+    def image_sums(self) -> ImageSums:
+        """Whole numbers, k for each seed in turn. For a mean, k is 2: the points and the items."""
+        places = self.image_places
         if self.statistics is None:
-            sums = np.empty((self.seeds, images, 2))
-            sums[..., 0] = [np.bincount(places, np.rint(seed * POINTS)) for seed in self.values]
-            sums[..., 1] = np.bincount(places)
-            return sums
+            sums = np.empty((self.image_count, self.seeds, 2))
+            sums[..., 0].T[:] = [
+                np.bincount(places, np.rint(seed * POINTS)) for seed in self.values
+            ]
+            sums[..., 1] = np.bincount(places)[:, None]
+            return ImageSums.of_rows(sums.reshape(self.image_count, -1))
         width = self.statistics.shape[2]
         # Statistics by category are mostly zeros, so only the others are visited.
         filled = np.flatnonzero(self.statistics != 0)
         row, column = np.divmod(filled, width)
         seed, item = np.divmod(row, self.count)
-        points = np.rint(self.statistics[seed, item, column].astype(float) * POINTS)
-        cells = (seed * images + places[item]) * width + column
-        flat = np.bincount(cells, points, minlength=self.seeds * images * width)
-        return np.asarray(flat, float).reshape(self.seeds, images, width)
+        points = np.rint(self.statistics.ravel()[filled].astype(float) * POINTS)
+        shape = self.image_count, self.seeds * width
+        return ImageSums.of_entries(places[item], seed * width + column, points, shape)
 
     def figure_of(self, sums: Floats) -> Floats:
-        """The figure that rows of `image_sums` give when they are added up."""
+        """The figure that one seed's k sums give."""
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.figure is None:
                 return sums[..., 0] * self.factor / (POINTS * sums[..., 1])
@@ -113,8 +116,11 @@ class ItemScores:
     @cached_property
     def totals(self) -> Floats:
         """Seeds × k."""
-        totals: Floats = np.ones(self.image_count) @ self.image_sums
-        return totals
+        if self.is_mean:
+            points = np.rint(self.values * POINTS).sum(axis=1)
+            return np.column_stack([points, np.full(self.seeds, self.count)])
+        sums = self.image_sums
+        return np.asarray(sums.sizes @ sums.kinds).reshape(self.seeds, -1)
 
     @cached_property
     def seed_means(self) -> Floats:
@@ -137,14 +143,17 @@ class ItemScores:
         if images < 2:
             return np.zeros(images)
         if self.is_mean:
-            points, counts = self.image_sums.mean(axis=0).T
+            points = np.bincount(self.image_places, self.points()) / self.seeds
+            counts = np.bincount(self.image_places)
             residuals = points - counts * (points.sum() / self.count)
             scale = self.factor / (POINTS * self.count) * (images / (images - 1)) ** 0.5
             return np.asarray(residuals * scale)
         # The jackknife. An image without which there is no figure says nothing about its variance.
-        without = self.figure_of(self.totals[:, None] - self.image_sums).mean(axis=0)
-        without = np.where(np.isfinite(without), without, self.mean)
-        return np.asarray((without.mean() - without) * ((images - 1) / images) ** 0.5)
+        sums = self.image_sums
+        without = self.figure_of(self.totals - sums.kinds.reshape(-1, *self.totals.shape))
+        without = np.where(np.isfinite(without), without, self.seed_means).mean(axis=1)
+        pulls = (sums.sizes @ without / images - without) * ((images - 1) / images) ** 0.5
+        return np.asarray(pulls[sums.kind_of_image])
 
 
 def clipped(interval: Interval, bounds: Interval) -> Interval:
