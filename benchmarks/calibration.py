@@ -2,11 +2,15 @@
 
 import argparse
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
+import vqabench
+from vqabench.evaluation.pooling import pooled
+from vqabench.io.columns import Column, locate
 from vqabench.stats.inference import Estimate, Resampling, paired_test
 from vqabench.stats.scores import ItemScores
 
@@ -14,6 +18,7 @@ RESAMPLES = 1_000
 POWER_GAPS = (1, 5)  # points out of 100
 POWER_TRIALS = 200
 QUESTIONS_PER_IMAGE = (3, 3, 3, 3, 3, 4, 4, 5, 6, 7, 9, 14)
+IMAGE_VARIANCE = 0.4**2 + 0.35**2  # the part of a skill that an image's questions share
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class World:
         return brentq(lambda level: self.truth(level) - self.truth() - gap * self.scale, -1, 1)
 
     def simulate(self, rng, questions, seeds=ONE_RUN, level=0.0, level_spread=0.0):
-        """Two methods on a fresh benchmark. A has `level`, and B has 0."""
+        """Yields two methods on a fresh benchmark. A has `level`, and B has 0."""
         images = self.images(rng, questions)
         score = self.scorer(rng, images)
 
@@ -79,7 +84,8 @@ class World:
             levels = own_level + level_spread * normal(count, 1)
             return score(own + levels + 0.3575**0.5 * normal(count, len(images)))
 
-        return method(seeds.a, level), method(seeds.b, 0.0)
+        yield method(seeds.a, level)
+        yield method(seeds.b, 0.0)
 
 
 class VqaAccuracy(World):
@@ -101,47 +107,169 @@ class VqaAccuracy(World):
         return 100 * float(np.diff(self.credits) @ ndtr(level - np.array(self.cuts)))
 
 
-def rates(world, questions, trials, seeds=ONE_RUN, gap=0):
-    """The percentages of B's intervals that hold the truth, and of tests that find a difference."""
+class RealMetric(World):
+    """Simulated answers to a fixed benchmark, scored by the package's own metric."""
+
+    rules = ""
+    labels = ("yes", "no")
+    per_image = 2
+
+    def records(self, questions):
+        """Each with the place of its answer in `labels` as `truth`, and its `ease`."""
+        raise NotImplementedError
+
+    def images(self, rng, questions):
+        return np.arange(questions) // self.per_image
+
+    def scorer(self, rng, images):
+        benchmark, order, truth, ease = _benchmark(self, len(images))
+
+        def score(skills):
+            codes = np.where(skills + ease > 0, truth, (truth + 1) % len(self.labels))
+            seeds = [benchmark.score(Column(seed[order], list(self.labels))) for seed in codes]
+            return pooled(seeds).overall.scores
+
+        return score
+
+
+@cache
+def _benchmark(world, questions):
+    records = world.records(questions)
+    truth, ease = (np.array([record.pop(key) for record in records]) for key in ("truth", "ease"))
+    for record, place in zip(records, truth, strict=True):
+        record["answer"] = world.labels[place]
+    benchmark = vqabench.load_benchmark(records, as_=world.rules)
+    order = locate(benchmark.ids, np.array([record["index"] for record in records]))
+    return benchmark, order, truth, ease
+
+
+def all_right(ease, count):
+    """The chance of answering all of an image's `count` questions rightly."""
+    shared, weights = np.polynomial.hermite_e.hermegauss(40)
+    each = ndtr((ease + IMAGE_VARIANCE**0.5 * shared) / (1 - IMAGE_VARIANCE) ** 0.5)
+    return float(weights @ each**count / weights.sum())
+
+
+class F1(RealMetric):
+    """As on POPE, yes and no alternate, and a yes is missed more often than a no."""
+
+    rules, per_image, ease = "pope", 4, (0.6, 1.3)
+
+    def records(self, questions):
+        return [
+            {"index": n, "image_id": n // 4, "truth": n % 2, "ease": self.ease[n % 2]}
+            for n in range(questions)
+        ]
+
+    def truth(self, level=0.0):
+        found, rejected = ndtr(np.array(self.ease) + level)
+        return 200 * found / (found + 1 + 1 - rejected)
+
+
+class Mme(RealMetric):
+    """A yes and a no on each image, in 14 categories of equal size and unequal ease."""
+
+    rules, scale, ease = "mme", 28, np.linspace(0.1, 1.2, 14)
+
+    def records(self, questions):
+        return [
+            {"index": n, "image_id": n // 2, "truth": n % 2}
+            | {"category": f"category {n // 2 % 14}", "ease": self.ease[n // 2 % 14]}
+            for n in range(questions)
+        ]
+
+    def truth(self, level=0.0):
+        return 100 * sum(all_right(ease, 1) + all_right(ease, 2) for ease in self.ease + level)
+
+
+class Circular(RealMetric):
+    """Each question comes in four rotations, and its size counts every one of them."""
+
+    rules, labels, per_image, ease = "mmbench", "ABCD", 4, 1.0
+
+    def records(self, questions):
+        options = ["cat", "dog", "bird", "fish"]
+        return [
+            {"index": n // 4 + n % 4 * 1_000_000, "question": f"What is animal {n // 4}?"}
+            | {letter: options[place - n % 4] for place, letter in enumerate(self.labels)}
+            | {"truth": n % 4, "ease": self.ease}
+            for n in range(questions)
+        ]
+
+    def truth(self, level=0.0):
+        return 100 * all_right(self.ease + level, 4)
+
+
+def coverage(world, questions, trials):
+    """The percentage of single runs' intervals that hold the truth."""
+    rng, truth, covered = np.random.default_rng(questions), world.truth(), 0
+    for trial in range(trials):
+        low, high = Estimate(next(world.simulate(rng, questions)), Resampling(RESAMPLES, trial)).ci
+        covered += low <= truth <= high
+    return 100 * covered / trials
+
+
+def rejections(world, questions, trials, seeds=ONE_RUN, gap=0):
+    """The percentage of tests that find a difference, where A is better by `gap` points."""
     rng = np.random.default_rng([questions, seeds.a, seeds.b, round(10 * seeds.spread), gap])
     levels = world.level_for(gap), world.level_for(seeds.spread)
-    truth, covered, rejected = world.truth(), 0, 0
-    for trial in range(trials):
-        a, b = world.simulate(rng, questions, seeds, *levels)
-        resampling = Resampling(RESAMPLES, trial)
-        if seeds == ONE_RUN and not gap:
-            low, high = Estimate(b, resampling).ci
-            covered += low <= truth <= high
-        rejected += paired_test(a, b, resampling).significant
-    return 100 * covered / trials, 100 * rejected / trials
+    tests = (
+        paired_test(*world.simulate(rng, questions, seeds, *levels), Resampling(RESAMPLES, trial))
+        for trial in range(trials)
+    )
+    return 100 * sum(test.significant for test in tests) / trials
+
+
+@dataclass(frozen=True)
+class Trials:
+    coverage: int
+    one_run: int
+    seeded: int
+
+    def __str__(self):
+        return f"{self.coverage:,} / {self.one_run:,} / {self.seeded:,}"
 
 
 def print_table(name, world, trials_by_size, settings):
-    """`trials_by_size` has the trials for one run each, and for the settings with seeds."""
-    gaps = " and ".join(map(str, POWER_GAPS))
-    print(f"{name}: false alarms, then power at {gaps} points\n")
+    print(f"{name}: false alarms (power at {' and '.join(map(str, POWER_GAPS))} points)\n")
     titles = ["Questions", "Trials", "Coverage", *map(str, (ONE_RUN, *settings))]
     print(f"| {' | '.join(titles)} |\n|{'--:|' * len(titles)}")
-    for questions, (single_trials, seeded_trials) in trials_by_size.items():
-        cells = [f"{questions:,}", f"{single_trials:,} / {seeded_trials:,}"]
+    for questions, trials in trials_by_size.items():
+        cells = [
+            f"{questions:,}",
+            str(trials),
+            f"{coverage(world, questions, trials.coverage):.1f}",
+        ]
         for seeds in (ONE_RUN, *settings):
-            trials = single_trials if seeds == ONE_RUN else seeded_trials
-            coverage, false_alarms = rates(world, questions, trials, seeds)
-            if seeds == ONE_RUN:
-                cells.append(f"{coverage:.1f}")
-            power_trials = min(POWER_TRIALS, trials // 5)
-            power = [rates(world, questions, power_trials, seeds, gap)[1] for gap in POWER_GAPS]
-            cells.append(f"{false_alarms:.1f} ({', '.join(f'{share:.0f}' for share in power)})")
+            count = trials.one_run if seeds == ONE_RUN else trials.seeded
+            if not count:
+                cells.append("")
+                continue
+            false_alarms = rejections(world, questions, count, seeds)
+            fewer = min(POWER_TRIALS, count // 5)
+            power = [f"{rejections(world, questions, fewer, seeds, gap):.0f}" for gap in POWER_GAPS]
+            cells.append(f"{false_alarms:.1f} ({', '.join(power)})")
         print(f"| {' | '.join(cells)} |", flush=True)
     print()
 
 
+VQA_TRIALS = {
+    200: Trials(4_000, 4_000, 4_000),
+    2_000: Trials(4_000, 2_000, 4_000),
+    20_000: Trials(3_000, 1_200, 1_500),
+    200_000: Trials(1_000, 800, 400),
+}
+METRIC_TRIALS = {
+    200: Trials(3_000, 1_500, 500),
+    2_000: Trials(2_000, 1_000, 500),
+    20_000: Trials(1_000, 400, 200),
+    200_000: Trials(400, 100, 0),
+}
 TABLES = {
-    "vqa": (
-        VqaAccuracy(),
-        {200: (4_000, 4_000), 2_000: (2_000, 4_000), 20_000: (1_200, 1_500), 200_000: (800, 400)},
-        SEED_SETTINGS,
-    ),
+    "vqa": (VqaAccuracy(), VQA_TRIALS, SEED_SETTINGS),
+    "f1": (F1(), METRIC_TRIALS, [Seeds(3, 3, 1.0)]),
+    "mme": (Mme(), METRIC_TRIALS, [Seeds(3, 3, 1.0)]),
+    "circular": (Circular(), METRIC_TRIALS, [Seeds(3, 3, 1.0)]),
 }
 
 

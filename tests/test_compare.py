@@ -86,3 +86,57 @@ def test_too_few_images_give_no_test_and_no_winner():
     result = as_json("compare", "good.json", "poor.json", "-b", "bench.json", "--subset", "1,2,3,4")
     assert (result["overall"]["ci"], result["overall"]["p_value"], result["winner"]) == (None,) * 3
     assert "too few images" in result["verdict"]
+
+
+@pytest.mark.usefixtures("good_and_poor")
+def test_identical_files_are_one_seed():
+    for copy in "123":
+        write(f"copies/{copy}.json", answers_at(RECORDS, 0.8))
+    result = as_json("compare", "copies", "poor.json", "-b", "bench.json")
+    assert result["seeds"] == {"a": 1, "b": 1}
+    assert "these two checkpoints" in result["verdict"]
+    assert any("identical" in note for note in result["notes"])
+
+
+@pytest.fixture
+def wordy_and_terse():
+    """The wordy run knows more answers, but gives them in sentences."""
+    records = [
+        {"question_id": n, "image_id": n, "question": "What color is the car?", "answer": "red"}
+        for n in range(300)
+    ]
+    write("bench.json", records)
+    for name, right, wrong, level in (
+        ("wordy", "The car is red.", "The car is blue.", 270),
+        ("terse", "red", "blue", 150),
+        ("best", "red", "blue", 300),
+    ):
+        write(f"{name}.json", {n: right if n < level else wrong for n in range(300)})
+
+
+@pytest.mark.usefixtures("wordy_and_terse")
+def test_there_is_no_winner_where_the_two_readings_of_sentences_disagree():
+    arguments = ("compare", "wordy.json", "terse.json", "-b", "bench.json")
+    result = as_json(*arguments)
+    assert (result["overall"]["difference"], result["as_sentences"]["difference"]) == (-50, 40)
+    assert (result["winner"], result["disputed"]) == (None, True)
+    assert result["verdict"].startswith("There is no winner")
+    assert invoke(*arguments, "--fail-if", "worse").exit_code == 0
+    assert invoke(*arguments, "--fail-if", "not-better").exit_code == 3
+
+
+@pytest.mark.usefixtures("wordy_and_terse")
+def test_a_win_under_both_readings_stands():
+    assert as_json("compare", "wordy.json", "best.json", "-b", "bench.json")["winner"] == "best"
+
+
+@pytest.mark.usefixtures("wordy_and_terse")
+@pytest.mark.parametrize(
+    "place", [["-b", "bench.json"], ["--split", "x=bench.json", "--split", "y=bench.json"]]
+)
+def test_a_leaderboard_names_no_winner_there_either(place):
+    arguments = ("leaderboard", "wordy.json", "terse.json", *place)
+    assert [(r["rank"], r["worst_rank"]) for r in as_json(*arguments)["rows"]] == [(1, 2), (1, 2)]
+    table = run(*arguments, "--format", "markdown").stdout.partition("\n")[2]
+    assert "no winner between terse and wordy" in table
+    assert "**" not in table

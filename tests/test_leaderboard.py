@@ -187,3 +187,15 @@ def test_published_results_stand_only_beside_the_whole_split(arguments):
     assert "d-LSTM Q + I" in board.render("markdown")
     assert board.pairs == []
     assert vqabench.rank([bench.score(given, subset=[1000])], published=True).published is None
+
+
+def test_published_results_on_a_part_get_their_own_table_of_that_part(data):
+    bench = vqabench.load_benchmark(data / "daquar" / "test.csv")
+    result = bench.score(dict.fromkeys(bench.ids.tolist(), "2"), by="answer_words")
+    board = vqabench.rank([result], published=True)
+    measured, *quoted = board.to_dict()["published_part"]["rows"]
+    assert measured["overall"]["n"] == 5_076
+    assert measured["overall"]["accuracy"] == result.by["single"].value
+    assert quoted[0]["overall"]["accuracy"] == 29.3
+    assert len(board.to_dict()["rows"]) == 1
+    assert "features differ" in board.render()

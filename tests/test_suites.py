@@ -2,10 +2,11 @@
 
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import answers_at, questions, write
+from helpers import answers, answers_at, as_json, questions, refusal, write
 
 import vqabench
 from vqabench.stats.average import Average, Part
@@ -119,3 +120,88 @@ def test_the_csv_has_a_row_for_each_method():
     good, poor = csv.DictReader(io.StringIO(board.render("csv")))
     assert float(good["tail ci_low"]) < float(good["tail"]) < float(good["tail ci_high"])
     assert (poor["name"], poor["position"], poor["average behind_best"]) == ("poor", "2", "True")
+
+
+@pytest.fixture
+def split_options():
+    return [f"--split={split}={write(f'{split}_truth.json', r)}" for split, r in SPLITS.items()]
+
+
+def values(row):
+    return {column: cell and cell["value"] for column, cell in row["benchmarks"].items()}
+
+
+def test_one_file_serves_every_split_that_it_covers(split_options):
+    right_on_head = answers(RECORDS, np.arange(1_200) < 900)
+    [row] = as_json("leaderboard", write("run.json", right_on_head), *split_options)["rows"]
+    assert values(row) == {"head": 100, "tail": 0, "all": 75}
+
+
+def test_each_split_takes_the_files_that_fit_it_best_as_its_seeds(split_options):
+    for seed, level in enumerate((1, 0)):
+        write(f"run/a{seed}.json", answers_at(SPLITS["head"], level))
+    write("run/b.json", answers_at(SPLITS["tail"], 1))
+    write("run/c.json", answers_at(RECORDS, 0))
+    [row] = as_json("leaderboard", "run", *split_options)["rows"]
+    assert values(row) == {"head": 50, "tail": 100, "all": 0}
+    assert row["benchmarks"]["head"]["seeds"] == [100, 0]
+
+
+def test_a_repeated_name_is_one_method(split_options):
+    write("x.json", answers_at(SPLITS["head"], 1))
+    write("y.json", answers_at(SPLITS["tail"], 0))
+    [row] = as_json("leaderboard", "ours=x.json", "ours=y.json", *split_options)["rows"]
+    assert values(row) == {"head": 100, "tail": 0, "all": 75}
+
+
+def test_splits_that_reuse_ids_are_told_apart_by_file_names_or_refused():
+    other = [record | {"question": "is it another?", "answers": ["no"] * 10} for record in RECORDS]
+    splits = [f"--split=home={write('1.json', RECORDS)}", f"--split=away={write('2.json', other)}"]
+    write("run/first.json", answers_at(RECORDS, 1))
+    write("run/second.json", answers_at(other, 1))
+    assert "same ids for different items" in refusal("leaderboard", "run", *splits)
+    Path("run/first.json").rename("run/model_home.json")
+    Path("run/second.json").rename("run/model_away.json")
+    assert values(as_json("leaderboard", "run", *splits)["rows"][0]) == {"home": 100, "away": 100}
+
+
+def test_a_split_that_is_answered_only_in_part_is_refused(split_options):
+    write("run.json", answers_at(RECORDS[:1_000], 1))
+    assert "no prediction for 200 of 300" in refusal("leaderboard", "run.json", *split_options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--split", "head=tail_truth.json"], "its own name"),
+        (["-b", "all_truth.json"], "not both"),
+        (["--by", "question_type"], "for one benchmark"),
+        (["--published"], "beside one benchmark"),
+        (["--out", "tail_truth.json"], "tail_truth.json"),
+    ],
+)
+def test_options_that_do_not_go_with_splits_are_refused(split_options, options, message):
+    write("run.json", answers_at(RECORDS, 1))
+    assert message in refusal("leaderboard", "run.json", *split_options, *options)
+
+
+def test_gqa_ood_head_and_tail(data):
+    splits = [f"--split={s}={data}/gqa/ood_testdev_{s}.json.gz" for s in ("head", "tail")]
+    [row] = as_json("leaderboard", data / "gqa/preds/llava-v1.5-13b.jsonl.gz", *splits)["rows"]
+    assert values(row) == pytest.approx({"head": 61.743, "tail": 53.998}, abs=1e-3)
+
+
+def test_folders_of_real_runs_give_a_table_of_eleven_benchmarks(data):
+    board = as_json("leaderboard", data / "vlm/vila_13b", data / "vlm/vila_8b")
+    first, second = board["rows"]
+    assert (len(board["benchmarks"]), first["name"]) == (11, "vila_8b")
+    own = values(second)
+    assert own["TextVQA"] is None
+    scaled = [own["CCBench"], own["ChartQA"], own["MME"] / 28, own["POPE"]]
+    assert second["average"]["value"] == pytest.approx(np.mean(scaled))
+
+
+def test_compare_puts_the_smaller_vila_ahead_on_mme_and_ccbench(data):
+    tests = as_json("compare", data / "vlm/vila_8b", data / "vlm/vila_13b")["benchmarks"]
+    ahead = {name for name, t in tests.items() if t["difference"] > 0 and t["p_adjusted"] < 0.05}
+    assert ahead == {"MME", "CCBench"}

@@ -13,6 +13,7 @@ from vqabench.errors import MatchError, UsageError, VqabenchError, counted
 from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
+from vqabench.evaluation.verdicts import caveats_of
 from vqabench.io.columns import Ints, image_key
 from vqabench.stats.average import Average, Part
 from vqabench.stats.ranking import Ranking, rank_samples
@@ -52,6 +53,12 @@ class Suite:
     def shared(self) -> list[str]:
         """The columns that every method has. The average is over these."""
         return [key for key, runs in self.columns.items() if len(runs.results) == len(self.names)]
+
+    def only_shared(self) -> "Suite":
+        return Suite(self.names, {column: self.columns[column] for column in self.shared})
+
+    def columns_of(self, name: str) -> list[str]:
+        return [column for column in self.columns if self.result(name, column)]
 
     def results(self) -> list[Result]:
         return [result for runs in self.columns.values() for result in runs.results]
@@ -148,7 +155,8 @@ class Suite:
         places: dict[str, dict[str, None]] = {}
         for column, runs in self.columns.items():
             first = runs.results[0]
-            caveats = [caveat for result in runs.results for caveat in result.caveats()]
+            on_breakdown = first.benchmark.task.caveats()  # which these tables don't show
+            caveats = [caveat for caveat in caveats_of(runs.results) if caveat not in on_breakdown]
             if len(first.rows) < len(first.benchmark):
                 total = counted(len(first.benchmark), first.benchmark.item_noun)
                 caveats.append(f"Only {len(first.rows):,} of {total} are scored.")

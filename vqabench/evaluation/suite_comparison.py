@@ -22,12 +22,15 @@ from vqabench.stats.inference import Difference, Resampling, holm_adjusted, pair
 
 def compare_suite(suite: Suite, resampling: Resampling) -> "SuiteComparison":
     """The suite has two methods, and the first is A."""
+    left_out = {
+        name: own
+        for name in suite.names
+        if (own := [column for column in suite.columns_of(name) if column not in suite.shared])
+    }
     if not suite.shared:
-        held = [
-            f"{name} has {', '.join(c for c in suite.columns if suite.result(name, c))}"
-            for name in suite.names
-        ]
+        held = [f"{name} has {', '.join(columns)}" for name, columns in left_out.items()]
         raise MatchError(f"The two share no benchmark: {'; '.join(held)}.")
+    suite = suite.only_shared()
     as_written, as_sentences = [], []
     for column in suite.shared:
         runs = suite.columns[column]
@@ -52,7 +55,7 @@ def compare_suite(suite: Suite, resampling: Resampling) -> "SuiteComparison":
         paired_average_test(*suite.averages.values()),
         paired_average_test(*suite.sentence_averages.values()) if suite.sentence_averages else None,
     )
-    return SuiteComparison(suite, resampling, contrasts, average)
+    return SuiteComparison(suite, resampling, contrasts, average, left_out)
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,6 +64,7 @@ class SuiteComparison(Renderable):
     resampling: Resampling
     contrasts: dict[str, Contrast]  # by column
     contrast: Contrast  # of the average
+    left_out: dict[str, list[str]]  # the columns that only one side has
 
     @property
     def average(self) -> Difference:
@@ -117,14 +121,8 @@ class SuiteComparison(Renderable):
             remarks.append(SENTENCES_NOTE)
         if disputed := [column for column, test in self.contrasts.items() if test.disputed]:
             remarks.append(f"The two readings disagree on {', '.join(disputed)}: no winner there.")
-        for name in self.suite.names:
-            own = [
-                c
-                for c in self.suite.columns
-                if c not in self.contrasts and self.suite.result(name, c)
-            ]
-            if own:
-                remarks.append(f"Left out, since only {name} has them: {', '.join(own)}.")
+        for name, columns in self.left_out.items():
+            remarks.append(f"Left out, since only {name} has them: {', '.join(columns)}.")
         return remarks + self.suite.remarks()
 
     def to_dict(self) -> dict[str, Any]:
