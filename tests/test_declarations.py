@@ -32,7 +32,7 @@ def test_a_built_in_declaration_names_things_that_exist(own):
         ("docVQA.json", "docvqa"),
         ("docvqa_llava-v1.5-13b.json", "docvqa"),
         ("chartqa_sft_InfoVQA_VAL.xlsx", "infographicvqa"),
-        ("m_A-OKVQA.xlsx", "a-okvqa"),
+        ("m_A-OKVQA.xlsx", "a-okvqa-mc"),
         ("m_OCRBench_v2.xlsx", "ocrbench-v2"),
         ("coco_pope_adversarial.json", "pope"),
         ("chartqa_sft_myset.xlsx", None),
@@ -59,7 +59,9 @@ def test_a_name_counts_only_where_the_form_fits():
     assert "form of the task yes-no" in refusal("score", "m_POPE.json", "--as", "pope")
 
 
-@pytest.mark.parametrize("name", ["m_MMVet", "m_LLaVABench", "m_MathVista_MINI", "samples_coco2017_cap_val"])
+@pytest.mark.parametrize(
+    "name", ["m_MMVet", "m_LLaVABench", "m_MathVista_MINI", "samples_coco2017_cap_val"]
+)
 def test_a_benchmark_that_needs_a_judge_is_refused_unless_a_metric_is_given(name):
     file = write(f"{name}.json", NEARLY)
     assert "official score needs" in refusal("score", file)
@@ -81,11 +83,18 @@ def test_a_users_file_is_a_benchmark_or_a_set_of_rules(declared):
 def test_a_registered_benchmark_keeps_its_declaration(declared, home):
     run("data", "add", "signs", declared)
     declared.unlink()
-    assert as_json("score", "run.json")["headline"] == {"metric": "anls", "value": 75, "ci": None, "n": 1}
+    assert as_json("score", "run.json")["headline"] == {
+        "metric": "anls",
+        "value": 75,
+        "ci": None,
+        "n": 1,
+    }
 
 
 def test_a_mistake_in_a_declaration_is_named():
-    assert "metrik" in refusal("score", write("r.json", NEARLY), "--as", write("a.toml", 'metrik = "anls"'))
+    assert "metrik" in refusal(
+        "score", write("r.json", NEARLY), "--as", write("a.toml", 'metrik = "anls"')
+    )
 
 
 def test_a_run_folder_never_imports_the_code_that_its_declaration_names(declared):
@@ -100,6 +109,11 @@ def test_a_questions_hash_ignores_case_and_instructions():
 
 
 def test_prompts_follow_the_benchmark():
-    choice = vqabench.load_benchmark([{"id": 1, "question": "Pet?", "A": "ox", "B": "cat", "answer": "B"}])
+    choice = vqabench.load_benchmark(
+        [{"id": 1, "question": "Pet?", "A": "ox", "B": "cat", "answer": "B"}]
+    )
     assert choice.prompts()[0].startswith("Pet?\nA. ox\nB. cat\nAnswer with the option's letter")
-    assert vqabench.load_benchmark(NEARLY, as_="chartqa").prompts()[0] == "Name?\nAnswer the question with a single word."
+    assert (
+        vqabench.load_benchmark(NEARLY, as_="chartqa").prompts()[0]
+        == "Name?\nAnswer the question with a single word."
+    )

@@ -8,7 +8,12 @@ BENCHMARK = [{"question_id": 7, "question": "How many?", "answers": ["2"] * 3 + 
 
 @pytest.fixture
 def arguments():
-    return write("run.json", {7: "<think>Count.</think><answer>Two</answer>"}), 7, "-b", write("b.json", BENCHMARK)
+    return (
+        write("run.json", {7: "<think>Count.</think><answer>Two</answer>"}),
+        7,
+        "-b",
+        write("b.json", BENCHMARK),
+    )
 
 
 def test_it_shows_the_extraction_and_the_arithmetic(arguments):
@@ -27,6 +32,13 @@ def test_an_unknown_id_is_refused(arguments):
 
 
 def test_a_box_shows_its_overlap():
-    records = [{"image": "a.jpg", "question": "it", "ground_truth": [0, 0, 10, 10], "extracted_answer": [0, 0, 10, 4]}]
+    records = [
+        {
+            "image": "a.jpg",
+            "question": "it",
+            "ground_truth": [0, 0, 10, 10],
+            "extracted_answer": [0, 0, 10, 4],
+        }
+    ]
     explanation = vqabench.explain(records, 0)
     assert (explanation.accuracy, "IoU is 0.400" in str(explanation)) == (0, True)

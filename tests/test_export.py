@@ -17,18 +17,28 @@ def exported(given, asked, *options, out="out.json"):
 
 def test_answers_are_extracted_and_normalized_unless_raw():
     given, asked = {1: "Yes.", 2: "<answer>Two</answer>"}, write("q.json", {"questions": ASKED})
-    assert exported(given, asked) == [{"question_id": 1, "answer": "yes"}, {"question_id": 2, "answer": "2"}]
-    assert [row["answer"] for row in exported(given, asked, "--raw", out="raw.json")] == list(given.values())
+    assert exported(given, asked) == [
+        {"question_id": 1, "answer": "yes"},
+        {"question_id": 2, "answer": "2"},
+    ]
+    assert [row["answer"] for row in exported(given, asked, "--raw", out="raw.json")] == list(
+        given.values()
+    )
 
 
 def test_a_gap_is_padded_only_on_request():
     asked = write("q.json", ASKED)
-    assert "--pad" in refusal("export", write("run.json", {1: "a1"}), "-b", asked, "--out", "o.json")
+    assert "--pad" in refusal(
+        "export", write("run.json", {1: "a1"}), "-b", asked, "--out", "o.json"
+    )
     assert [row["answer"] for row in exported({1: "a1", 9: "x"}, asked, "--pad")] == ["a1", ""]
 
 
 def test_gqa_keeps_its_ids_as_text_and_its_hyphens():
-    asked = {key: {"imageId": "n1", "question": "What?", "isBalanced": key == "07"} for key in ("07", "8")}
+    asked = {
+        key: {"imageId": "n1", "question": "What?", "isBalanced": key == "07"}
+        for key in ("07", "8")
+    }
     assert exported({7: "T-shirt.", 8: "Two"}, write("q.json", asked)) == [
         {"questionId": "07", "prediction": "t-shirt"},
         {"questionId": "8", "prediction": "two"},
@@ -36,15 +46,29 @@ def test_gqa_keeps_its_ids_as_text_and_its_hyphens():
 
 
 def test_a_okvqa_takes_either_answer_or_both():
-    asked = write("q.json", [{"question_id": "x1", "question": "Why?", "choices": ["Sun", "Rain"], "difficult_direct_answer": True}])
+    asked = write(
+        "q.json",
+        [
+            {
+                "question_id": "x1",
+                "question": "Why?",
+                "choices": ["Sun", "Rain"],
+                "difficult_direct_answer": True,
+            }
+        ],
+    )
     both = {"x1": {"direct_answer": "Wet.", "multiple_choice": "B"}}
     assert exported(both, asked) == {"x1": {"direct_answer": "wet", "multiple_choice": "Rain"}}
     assert exported({"x1": "Wet"}, asked, out="b.json") == {"x1": {"direct_answer": "wet"}}
-    assert exported({"x1": "A"}, asked, "--as", "a-okvqa-mc", out="c.json") == {"x1": {"multiple_choice": "Sun"}}
+    assert exported({"x1": "A"}, asked, "--as", "a-okvqa-mc", out="c.json") == {
+        "x1": {"multiple_choice": "Sun"}
+    }
 
 
 def test_llavas_question_file_gives_vizwizs_images():
-    asked = write("q.jsonl", [{"question_id": 0, "image": "VizWiz_test_00000000.jpg", "text": "What?"}])
+    asked = write(
+        "q.jsonl", [{"question_id": 0, "image": "VizWiz_test_00000000.jpg", "text": "What?"}]
+    )
     assert exported({0: "Red"}, asked) == [{"image": "VizWiz_test_00000000.jpg", "answer": "red"}]
 
 
@@ -54,7 +78,9 @@ def test_a_parquet_split_with_null_answers_serves_as_questions():
 
 
 def test_vcr_gets_its_table():
-    asked = write("q.jsonl", [{"annot_id": "t-0", "answer_choices": [["x"]] * 4, "img_fn": "0.jpg"}])
+    asked = write(
+        "q.jsonl", [{"annot_id": "t-0", "answer_choices": [["x"]] * 4, "img_fn": "0.jpg"}]
+    )
     names = [f"answer_{i}" for i in range(4)]
     names += [f"rationale_conditioned_on_a{i}_{j}" for i in range(4) for j in range(4)]
     row = {"annot_id": "t-0"} | {name: n / 20 for n, name in enumerate(names)}
@@ -66,14 +92,18 @@ def test_vcr_gets_its_table():
 
 def test_a_benchmark_whose_server_is_unknown_is_refused():
     asked = write("docvqa_test.json", ASKED)
-    assert "no server" in refusal("export", write("r.json", {1: "a", 2: "b"}), "-b", asked, "--out", "o.json")
+    assert "no server" in refusal(
+        "export", write("r.json", {1: "a", 2: "b"}), "-b", asked, "--out", "o.json"
+    )
 
 
 def test_another_submission_is_replaced_only_on_request():
     asked = write("q.json", ASKED)
     exported({1: "a1", 2: "b"}, asked)
     exported({1: "a1", 2: "b"}, asked)  # the same content
-    assert "--overwrite" in refusal("export", write("run.json", {1: "c", 2: "d"}), "-b", asked, "--out", "out.json")
+    assert "--overwrite" in refusal(
+        "export", write("run.json", {1: "c", 2: "d"}), "-b", asked, "--out", "out.json"
+    )
     assert exported({1: "c", 2: "d"}, asked, "--overwrite")[0]["answer"] == "c"
 
 
@@ -92,7 +122,10 @@ def test_no_command_replaces_predictions_unasked(command):
     records = questions()
     for name in ("a", "b", "kept"):
         write(f"{name}.json", {record["question_id"]: name for record in records})
-    before, arguments = Path("kept.json").read_bytes(), [*command.split(), "-b", write("bench.json", records)]
+    before, arguments = (
+        Path("kept.json").read_bytes(),
+        [*command.split(), "-b", write("bench.json", records)],
+    )
     assert "--overwrite" in refusal(*arguments)
     assert Path("kept.json").read_bytes() == before
     run(*arguments, "--overwrite")
@@ -100,7 +133,9 @@ def test_no_command_replaces_predictions_unasked(command):
 
 
 @pytest.mark.parametrize("ending", ["csv", "md", "tex", "txt"])
-@pytest.mark.parametrize("command", ["score a.json", "leaderboard a.json", "explain a.json 1", "priors --train b.json"])
+@pytest.mark.parametrize(
+    "command", ["score a.json", "leaderboard a.json", "explain a.json 1", "priors --train b.json"]
+)
 def test_own_tables_are_replaced_freely(command, ending):
     write("a.json", {record["question_id"]: "yes" for record in questions()})
     for _ in range(2):

@@ -94,7 +94,10 @@ def test_a_damaged_file_is_not_passed_over(bench):
 
 def test_a_folder_of_several_benchmarks_needs_a_table():
     for name, truth in (("ChartQA_TEST", "7"), ("POPE", "Yes")):
-        rows = [{"index": n, "question": f"{name} {n}?", "answer": truth, "prediction": truth} for n in range(4)]
+        rows = [
+            {"index": n, "question": f"{name} {n}?", "answer": truth, "prediction": truth}
+            for n in range(4)
+        ]
         write(f"model/model_{name}.json", rows)
     assert "vqabench leaderboard" in refusal("score", "model")
     assert set(as_json("leaderboard", "model")["benchmarks"]) == {"ChartQA", "POPE"}

@@ -58,7 +58,9 @@ def test_relaxed_accuracy(answer, truth, expected):
 
 
 def test_a_truth_that_looks_like_a_list_is_one_answer():
-    table = 'index,question,answer,prediction\n0,a?,"[2014, 2016]",2014\n1,b?,7,7\n2,c?,8,8\n3,d?,9,9'
+    table = (
+        'index,question,answer,prediction\n0,a?,"[2014, 2016]",2014\n1,b?,7,7\n2,c?,8,8\n3,d?,9,9'
+    )
     assert vqabench.score(write("m_ChartQA_TEST.csv", table)).overall.value == 75
 
 
@@ -106,7 +108,11 @@ def yes_no(pairs, **columns):
     ]
 
 
-@given(st.lists(st.tuples(st.sampled_from(["Yes", "No"]), st.sampled_from(["Yes", "No, not so.", "?"]))))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["Yes", "No"]), st.sampled_from(["Yes", "No, not so.", "?"]))
+    )
+)
 def test_f1_against_its_definition(pairs):
     pairs = [("Yes", "Yes"), *pairs]
     found = sum(pair == ("Yes", "Yes") for pair in pairs)
@@ -114,21 +120,34 @@ def test_f1_against_its_definition(pairs):
     recall = found / sum(truth == "Yes" for truth, _ in pairs)
     metrics = vqabench.score(yes_no(pairs), metric="f1").metrics
     expected = [2 * precision * recall / (precision + recall), precision, recall]
-    assert [metrics[key].value / 100 for key in ("f1", "precision", "recall")] == pytest.approx(expected)
+    assert [metrics[key].value / 100 for key in ("f1", "precision", "recall")] == pytest.approx(
+        expected
+    )
 
 
 def test_a_pope_question_counts_once_in_each_of_its_categories():
     categories = ["adversarial,popular,random", "random", "popular"]
-    result = vqabench.score(yes_no([("Yes", "Yes"), ("No", "Yes"), ("No", "No")], category=categories))
+    result = vqabench.score(
+        yes_no([("Yes", "Yes"), ("No", "Yes"), ("No", "No")], category=categories)
+    )
     assert (result.metrics["accuracy"].value, result.overall.n) == (80, 5)
     assert result.categories["random"].value == pytest.approx(200 / 3)
     assert result.to_dict()["categories"]["random"]["metrics"]["precision"] == 50
 
 
 def mme_records():
-    pairs = [("Yes", "Yes"), ("No", "No"), ("Yes", "Yes"), ("No", "Yes"), ("Yes", "No"), ("No", "No")]
+    pairs = [
+        ("Yes", "Yes"),
+        ("No", "No"),
+        ("Yes", "Yes"),
+        ("No", "Yes"),
+        ("Yes", "No"),
+        ("No", "No"),
+    ]
     categories = ["color"] * 4 + ["code_reasoning"] * 2
-    return yes_no(pairs, category=categories, image_path=["1.jpg"] * 2 + ["2.jpg"] * 2 + ["1.jpg"] * 2)
+    return yes_no(
+        pairs, category=categories, image_path=["1.jpg"] * 2 + ["2.jpg"] * 2 + ["1.jpg"] * 2
+    )
 
 
 def test_mme_adds_accuracy_and_pairs_within_each_category():
@@ -185,9 +204,18 @@ def test_hallusion_groups_by_figure_and_by_question():
     "records",
     [
         [{"choices": ["sun", "rain"], "answer": 1}, {"choices": ["a", "cat"], "answer": 0}],
-        [{"options": ["A. sun", "B. rain"], "answer": "B"}, {"options": ["A. a", "B. cat"], "answer": "A"}],
-        [{"options": {"A": "sun", "B": "rain"}, "answer": "rain"}, {"options": {"A": "ox", "B": "cat"}, "answer": "ox"}],
-        [{"question": "Sky?\nA. sun\nB. rain", "answer": "B"}, {"question": "Pet? (A) ox (B) cat", "answer": "(A)"}],
+        [
+            {"options": ["A. sun", "B. rain"], "answer": "B"},
+            {"options": ["A. a", "B. cat"], "answer": "A"},
+        ],
+        [
+            {"options": {"A": "sun", "B": "rain"}, "answer": "rain"},
+            {"options": {"A": "ox", "B": "cat"}, "answer": "ox"},
+        ],
+        [
+            {"question": "Sky?\nA. sun\nB. rain", "answer": "B"},
+            {"question": "Pet? (A) ox (B) cat", "answer": "(A)"},
+        ],
     ],
     ids=["index", "lettered list", "text", "inside the question"],
 )
@@ -197,21 +225,38 @@ def test_the_forms_of_options_and_truth(records):
 
 
 def test_options_given_as_numbers_must_show_where_they_start():
-    benchmark = write("b.json", [{"id": n, "choices": list("wxyz"), "answer": "C"} for n in range(3)])
+    benchmark = write(
+        "b.json", [{"id": n, "choices": list("wxyz"), "answer": "C"} for n in range(3)]
+    )
     assert vqabench.score({0: 0, 1: 2, 2: 3}, benchmark).scores[0].tolist() == [0, 1, 0]
-    assert "from 0 or from 1" in refusal("score", write("r.json", {0: 1, 1: 2, 2: 3}), "-b", benchmark)
+    assert "from 0 or from 1" in refusal(
+        "score", write("r.json", {0: 1, 1: 2, 2: 3}), "-b", benchmark
+    )
 
 
 def test_unread_replies_are_wrong_and_give_a_range():
-    pairs = [("Yes", "Yes"), ("No", "Yes"), ("No", "Looking closely at the picture, we can see the"), ("No", "No")]
+    pairs = [
+        ("Yes", "Yes"),
+        ("No", "Yes"),
+        (
+            "No",
+            "Looking closely at the picture, we can see a kitchen with a table, and on that table the",
+        ),
+        ("No", "No"),
+    ]
     reading = vqabench.score(yes_no(pairs)).to_dict()["reading"]
     assert (reading["unread"], reading["cut_off"], reading["range"]) == (1, 1, (50, 75))
 
 
 EVERY_METRIC = {
-    "anls": [{"id": n, "answers": ["abcd"], "prediction": "abc" + "dx"[n % 2], "k": n % 2} for n in range(4)],
+    "anls": [
+        {"id": n, "answers": ["abcd"], "prediction": "abc" + "dx"[n % 2], "k": n % 2}
+        for n in range(4)
+    ],
     "relaxed": [{"id": n, "gt": "100", "prediction": f"10{3 * n}", "k": n % 2} for n in range(4)],
-    "contains": [{"id": n, "gt": "ab", "prediction": f"an a{'bc'[n % 2]}", "k": n % 2} for n in range(4)],
+    "contains": [
+        {"id": n, "gt": "ab", "prediction": f"an a{'bc'[n % 2]}", "k": n % 2} for n in range(4)
+    ],
     "circular": [row | {"k": row["index"] % 2} for row in rotated([("A", "B"), ("A", "A")])],
     "f1": yes_no([("Yes", "Yes"), ("No", "Yes")] * 2, k=[0, 1, 1, 0]),
     "mme": [row | {"k": n // 4} for n, row in enumerate(mme_records())],
@@ -225,14 +270,21 @@ def test_slices_items_and_explanations_work_for_every_metric(metric):
     assert set(result["by"]) == {"0", "1"}
     assert as_json("explain", arguments[0], 0, *arguments[1:])["accuracy"] == 1
     assert "Its own score is 1" in run("explain", arguments[0], 0, *arguments[1:]).stdout
-    assert vqabench.score("items.json", write("b.json", EVERY_METRIC[metric]), metric=metric).overall.value == result["headline"]["value"]
+    assert (
+        vqabench.score(
+            "items.json", write("b.json", EVERY_METRIC[metric]), metric=metric
+        ).overall.value
+        == result["headline"]["value"]
+    )
 
 
 @pytest.mark.parametrize("metric", EVERY_METRIC)
 def test_seeds_work_for_every_metric(metric):
     records = EVERY_METRIC[metric]
     seeds = [records, [records[0] | {"prediction": "No"}, *records[1:]]]
-    alone = [vqabench.score(write(f"run/{n}.json", seed), metric=metric) for n, seed in enumerate(seeds)]
+    alone = [
+        vqabench.score(write(f"run/{n}.json", seed), metric=metric) for n, seed in enumerate(seeds)
+    ]
     together = vqabench.score("run", metric=metric)
     assert together.seeds == 2
     assert together.overall.value == pytest.approx(np.mean([each.overall.value for each in alone]))

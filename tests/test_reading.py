@@ -19,6 +19,9 @@ def rows(**columns):
     return pd.DataFrame(columns).to_dict("records")
 
 
+OTHER_WORDS = [f"topic {n % 4}" for n in range(30)]
+
+
 def score(records, benchmark=RECORDS, **options):
     return vqabench.score(records, vqabench.load_benchmark(benchmark), **options)
 
@@ -39,10 +42,17 @@ def test_answer_alone_may_be_perfect():
 
 
 def test_a_perfect_prediction_beside_the_truth_is_perfect():
-    assert score(rows(question_id=IDS, answer=TRUTH, prediction=TRUTH)).overall.value == 100
+    assert (
+        score(
+            rows(question_id=IDS, answer=TRUTH, prediction=TRUTH, topic=OTHER_WORDS)
+        ).overall.value
+        == 100
+    )
 
 
-@pytest.mark.parametrize("names", [("prediction", "response"), ("answer", "baseline"), ("a1", "a2")])
+@pytest.mark.parametrize(
+    "names", [("prediction", "response"), ("answer", "baseline"), ("a1", "a2")]
+)
 def test_two_models_in_one_file_need_the_column(names):
     records = rows(question_id=IDS, **dict(zip(names, (GIVEN, OTHER), strict=True)))
     assert "--column" in refused(records)
@@ -55,7 +65,12 @@ def test_sentences_under_an_unknown_name_do_not_make_the_truth_the_run():
 
 
 def test_every_result_says_what_was_read():
-    arguments = ("score", write("run.json", rows(qid=IDS, Reply=GIVEN)), "-b", write("b.json", RECORDS))
+    arguments = (
+        "score",
+        write("run.json", rows(qid=IDS, Reply=GIVEN)),
+        "-b",
+        write("b.json", RECORDS),
+    )
     reading = as_json(*arguments)["reading"]
     assert [reading[key] for key in ("layout", "prediction_column", "joined_on", "extractor")] == [
         "generic",
@@ -75,7 +90,9 @@ def test_the_question_tells_apart_the_items_of_one_image():
     benchmark = questions(30)
     images = [record["image_id"] for record in benchmark]
     prompts = [f"<image>\nOCR: x\n{text.upper()}\nBe brief." for text in QUESTIONS]
-    result = score(rows(id=IDS, image=images[::-1], prompt=prompts[::-1], answer=GIVEN[::-1]), benchmark)
+    result = score(
+        rows(id=IDS, image=images[::-1], prompt=prompts[::-1], answer=GIVEN[::-1]), benchmark
+    )
     assert (result.overall.value, result.reading.joined_on) == (80, "image and question")
 
 
@@ -88,18 +105,27 @@ def test_two_swapped_questions_are_refused_with_a_row_of_each_side():
 
 def test_a_mended_typo_is_no_other_question():
     benchmark = questions(100)
-    records = [{k: r[k] for k in ("question_id", "question")} | {"answer": "yes"} for r in benchmark]
+    records = [
+        {k: r[k] for k in ("question_id", "question")} | {"answer": "yes"} for r in benchmark
+    ]
     records[50]["question"] = records[50]["question"].replace("thing", "thinq")
     assert score(records, benchmark).overall.value == 34
 
 
 def test_renamed_images_pass_when_the_questions_agree():
     images = [f"Set/{n}.png" for n in range(30)]
-    assert score(rows(index=IDS, image_path=images, question=QUESTIONS, prediction=GIVEN)).overall.value == 80
+    assert (
+        score(
+            rows(index=IDS, image_path=images, question=QUESTIONS, prediction=GIVEN)
+        ).overall.value
+        == 80
+    )
 
 
 def test_other_images_under_row_numbers_are_refused():
-    assert "does not line up" in refused(rows(id=IDS, image=[f"x{n}.png" for n in IDS], answer=GIVEN))
+    assert "does not line up" in refused(
+        rows(id=IDS, image=[f"x{n}.png" for n in IDS], answer=GIVEN)
+    )
 
 
 @pytest.mark.parametrize("missing", ["error", "zero", "skip"])
@@ -115,13 +141,17 @@ def test_answers_with_nothing_to_join_on_are_refused():
 def test_annotations_without_ids_are_numbered_in_order():
     benchmark = rows(question=QUESTIONS, image=IMAGES, answer=TRUTH)
     assert score(rows(question_id=range(30), answer=GIVEN), benchmark).overall.value == 80
-    assert score(rows(question=QUESTIONS[::-1], prediction=GIVEN[::-1]), benchmark).overall.value == 80
+    assert (
+        score(rows(question=QUESTIONS[::-1], prediction=GIVEN[::-1]), benchmark).overall.value == 80
+    )
 
 
 def test_lost_zeros_are_restored_only_where_that_is_unambiguous():
     benchmark = [{"id": key, "gt": "a1"} for key in ("007", "08")]
     assert score({7: "a1", 8: "b"}, benchmark).overall.value == 50
-    assert "leading zeros" in refused({7: "a1", 8: "b"}, benchmark=[*benchmark, {"id": "07", "gt": "c"}])
+    assert "leading zeros" in refused(
+        {7: "a1", 8: "b"}, benchmark=[*benchmark, {"id": "07", "gt": "c"}]
+    )
 
 
 def test_mangled_ids_are_never_answered_with_missing_zero():
@@ -156,7 +186,10 @@ def test_a_benchmark_may_be_a_frame_or_a_folder_of_parquet_shards():
 
 def test_bare_row_numbers_find_a_registered_benchmark_only_if_they_fit_exactly(home):
     run("data", "add", "mine", write("b.json", RECORDS))
-    assert as_json("score", write("run.json", rows(question_id=IDS, answer=GIVEN)))["benchmark"] == "mine"
+    assert (
+        as_json("score", write("run.json", rows(question_id=IDS, answer=GIVEN)))["benchmark"]
+        == "mine"
+    )
     for count in (20, 40):
         other = write("other.json", rows(question_id=range(1, count + 1), answer=["yes"] * count))
         assert "by chance" in refusal("score", other, "--missing", "skip")
@@ -169,7 +202,9 @@ def test_a_run_with_other_references_keeps_its_own(home):
 
 
 def test_runs_with_different_references_are_not_compared():
-    a, b = (rows(question_id=IDS, question=QUESTIONS, gt=gt, prediction=GIVEN) for gt in (TRUTH, OTHER))
+    a, b = (
+        rows(question_id=IDS, question=QUESTIONS, gt=gt, prediction=GIVEN) for gt in (TRUTH, OTHER)
+    )
     assert "differ from" in refusal("compare", write("a.json", a), write("b.json", b))
 
 
@@ -199,6 +234,11 @@ def test_lmms_evals_mme_log_has_its_images_in_either_metric():
         category = "color" if n < 4 else "code_reasoning"
         key = "mme_perception_score" if n < 4 else "mme_cognition_score"
         about = {"question_id": f"{category}/{n // 2}.png", "category": category, "score": 1}
-        return {"doc_id": n, "target": ["Yes", "No"][n % 2], "filtered_resps": ["Yes" if n in (0, 2, 3) else "No"], key: about}
+        return {
+            "doc_id": n,
+            "target": ["Yes", "No"][n % 2],
+            "filtered_resps": ["Yes" if n in (0, 2, 3) else "No"],
+            key: about,
+        }
 
     assert vqabench.score(write("log.jsonl", list(map(record, range(6))))).overall.value == 175

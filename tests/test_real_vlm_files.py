@@ -39,9 +39,13 @@ FIGURES = [
 ]
 
 
-@pytest.mark.parametrize(("file", "metric", "expected"), FIGURES, ids=lambda value: str(value)[-30:])
+@pytest.mark.parametrize(
+    ("file", "metric", "expected"), FIGURES, ids=lambda value: str(value)[-30:]
+)
 def test_a_file_gives_its_figure_under_any_name(data, file, metric, expected):
-    low, high = expected if isinstance(expected, tuple) else (expected - 0.00051, expected + 0.00051)
+    low, high = (
+        expected if isinstance(expected, tuple) else (expected - 0.00051, expected + 0.00051)
+    )
     for path in (data / "vlm" / file, shutil.copy(data / "vlm" / file, "renamed")):
         result = vqabench.score(path)
         assert result.metric.name == metric
@@ -49,7 +53,9 @@ def test_a_file_gives_its_figure_under_any_name(data, file, metric, expected):
 
 
 def test_shards_from_eight_gpus(data):
-    assert vqabench.score(data / "vlm/other-tools/shards").overall.value == pytest.approx(75.642, abs=0.001)
+    assert vqabench.score(data / "vlm/other-tools/shards").overall.value == pytest.approx(
+        75.642, abs=0.001
+    )
 
 
 def test_a_judges_figure_lies_in_the_range_of_the_unread(data):
@@ -80,13 +86,19 @@ def test_the_vizwiz_export_equals_its_authors(data):
 
 def test_llavas_textvqa_export_keeps_its_score_under_the_official_script(data):
     folder = data / "textvqa"
-    vqabench.export(folder / "preds/llava-v1.5-13b.jsonl", folder / "val_questions.json.gz", "out.json")
-    result = vqabench.score("out.json", folder / "val_annotations.json.gz", protocol="official-2021")
+    vqabench.export(
+        folder / "preds/llava-v1.5-13b.jsonl", folder / "val_questions.json.gz", "out.json"
+    )
+    result = vqabench.score(
+        "out.json", folder / "val_annotations.json.gz", protocol="official-2021"
+    )
     assert result.overall.value == pytest.approx(60, abs=1.3)
 
 
 def test_a_submission_that_lmms_eval_normalized_names_the_mmf_figure(data):
     folder = data / "textvqa"
-    result = vqabench.score(folder / "preds/lmms_eval_submission.json.gz", folder / "val_annotations.json.gz")
+    result = vqabench.score(
+        folder / "preds/lmms_eval_submission.json.gz", folder / "val_annotations.json.gz"
+    )
     assert result.overall.value == pytest.approx(73.744, abs=0.001)
     assert "(--protocol mmf) would give 74.41" in str(result)

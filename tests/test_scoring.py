@@ -36,7 +36,9 @@ def test_awkward_cases_alone_and_as_one_benchmark(protocol):
 def test_extraction_changes_only_the_cases_with_a_marked_answer():
     for case in CASES:
         expected = 1 if case["prediction"] in MARKED else case["scores"]["standard"]
-        assert vqabench.accuracy(case["prediction"], case["answers"]) == pytest.approx(expected, abs=1e-6)
+        assert vqabench.accuracy(case["prediction"], case["answers"]) == pytest.approx(
+            expected, abs=1e-6
+        )
 
 
 def test_accuracy_and_score_agree_on_a_long_marked_reply():
@@ -115,7 +117,12 @@ SENTENCES = st.lists(
 )
 def test_ruling_out_long_sentences_changes_no_match(parts, joint, protocol):
     text = joint.join(parts)
-    cases = [(" ".join(parts), text), (text, " ".join(parts)), (text, "kite"), ("long " * 20, "long")]
+    cases = [
+        (" ".join(parts), text),
+        (text, " ".join(parts)),
+        (text, "kite"),
+        ("long " * 20, "long"),
+    ]
     answers, references = (Answers(Column.of(side)) for side in zip(*cases, strict=True))
     humans = HumanAnswers(references, np.ones(len(cases), int))
     assert answers.are_sentences
@@ -139,7 +146,10 @@ def test_breakdown_and_json_keys(files):
 
 
 def test_slices_by_length_rise(files):
-    records = [row | {"answers": ["big red cat"] * 10} if n < 6 else row for n, row in enumerate(questions())]
+    records = [
+        row | {"answers": ["big red cat"] * 10} if n < 6 else row
+        for n, row in enumerate(questions())
+    ]
     write("bench.json", records)
     by_answer = as_json("score", *files, "--by", "answer_length")["by"]
     assert [(key, each["n"]) for key, each in by_answer.items()] == [("1 word", 54), ("3 words", 6)]

@@ -177,14 +177,26 @@ def test_refcoco_pickle_with_mattnet_predictions():
 def test_dense_annotations_apply_to_a_built_in_set():
     bench = vqabench.load_benchmark("shapes-dialog-val")
     image, number = bench.ids[0].split("/")
-    dense = write("dense.json", [{"image_id": image, "round_id": number, "gt_relevance": [1] * 100}])
-    ranks = [dict(zip(("image_id", "round_id"), key.split("/"), strict=True), ranks=IN_ORDER) for key in bench.ids]
+    dense = write(
+        "dense.json", [{"image_id": image, "round_id": number, "gt_relevance": [1] * 100}]
+    )
+    ranks = [
+        dict(zip(("image_id", "round_id"), key.split("/"), strict=True), ranks=IN_ORDER)
+        for key in bench.ids
+    ]
     found = vqabench.score(ranks, "shapes-dialog-val", dense=dense).overall
     assert (found.value, found.n) == (100, 1)
 
 
 def test_boxes_in_thousandths_of_the_image_are_refused():
-    records = [{"question": f"it {n}", "ground_truth": [0, 0, 600, 400], "extracted_answer": [0, 0, 940, 830]} for n in range(30)]
+    records = [
+        {
+            "question": f"it {n}",
+            "ground_truth": [0, 0, 600, 400],
+            "extracted_answer": [0, 0, 940, 830],
+        }
+        for n in range(30)
+    ]
     assert "another scale" in refusal("score", write("run.json", records))
 
 

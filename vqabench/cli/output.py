@@ -35,19 +35,21 @@ def score_with_notes(
     return results
 
 
-def emit(result: Renderable, format_: str | None = None, out: Path | None = None) -> None:
-    implied = out and _FORMAT_OF_SUFFIX.get(out.suffix.lower())
-    if (
-        out
-        and not format_
-        and implied not in result.formats
-        and out.suffix.lower() not in ("", ".txt")
-    ):
-        endings = [end for end, name in _FORMAT_OF_SUFFIX.items() if name in result.formats]
+def _format_for(out: Path | None, chosen: str | None, formats: Sequence[str]) -> str:
+    suffix = out.suffix.lower() if out else ""
+    implied = _FORMAT_OF_SUFFIX.get(suffix)
+    if chosen and implied not in (None, chosen):
+        raise UsageError(f"The ending of {out} says {implied}, and --format says {chosen}.")
+    if not chosen and implied not in formats and suffix not in ("", ".txt"):
+        endings = [end for end, name in _FORMAT_OF_SUFFIX.items() if name in formats]
         raise UsageError(
             f"{out} needs --format, or one of these endings: {', '.join(endings)}, .txt."
         )
-    format_ = format_ or (implied if implied in result.formats else None) or "table"
+    return chosen or implied or "table"
+
+
+def emit(result: Renderable, format_: str | None = None, out: Path | None = None) -> None:
+    format_ = _format_for(out, format_, result.formats)
     if out or format_ in ("json", "csv"):
         document = result.document()
         for line in (document.title, *document.remarks):

@@ -10,6 +10,7 @@ from vqabench.errors import FileError, a_few
 from vqabench.evaluation.evidence import truth_share
 from vqabench.io.columns import Ints
 from vqabench.io.records import column_key
+from vqabench.layouts.roles import Sounds, sound_of
 
 # Shares of right answers. A column that the layout takes for the references needs less.
 _TRUTH_FROM, _NAMED_TRUTH_FROM = 0.995, 0.8
@@ -26,7 +27,12 @@ def prediction_column(run: Run, benchmark: Benchmark, rows: Ints) -> str:
     if not benchmark.has_truth:  # then no column can be the truth
         return _the_one(run, named or candidates)
 
-    shares = {name: truth_share(run, name, benchmark, rows) for name in candidates}
+    shares = {name: truth_share(run, name, benchmark, rows) for name in named}
+    standing = [name for name in named if not _is_truth(run, name, shares[name])]
+    if _any_sounds_predicted(standing):
+        return _the_one(run, standing)
+
+    shares |= {name: truth_share(run, name, benchmark, rows) for name in run.unknown}
     others = [name for name in candidates if not _is_truth(run, name, shares[name])]
     answering = [name for name in others if name in named or shares[name] > _ANSWERS_FROM]
     if any(name in named for name in answering):
@@ -36,7 +42,8 @@ def prediction_column(run: Run, benchmark: Benchmark, rows: Ints) -> str:
     if answering:
         return _the_one(run, wordy)
     perfect = [name for name in named if not _is_reference_column(run, name)]
-    if wordy or not perfect:
+    is_beside_the_truth = run.references is not None and _any_sounds_predicted(perfect)
+    if not perfect or (wordy and not is_beside_the_truth):
         raise FileError(
             f"{run.source}: no column is clearly the prediction. The truth is in "
             f"{a_few(name for name in candidates if name not in others) or run.references}; are "
@@ -44,6 +51,10 @@ def prediction_column(run: Run, benchmark: Benchmark, rows: Ints) -> str:
             "holds the predictions, name it with --column."
         )
     return _the_one(run, perfect)
+
+
+def _any_sounds_predicted(names: list[str]) -> bool:
+    return any(sound_of(name) is Sounds.PREDICTED for name in names)
 
 
 def _is_reference_column(run: Run, name: str) -> bool:

@@ -58,7 +58,9 @@ def export(
     if Path(out).suffix.lower() not in (server.submission_suffix, ""):
         raise UsageError(f"{out} needs the ending {server.submission_suffix}.")
     method = read_method(run, layout, column)
-    protect_inputs([out], benchmarks=[benchmark], others=[each.source for each in method.runs])
+    sources = [each.source for each in method.runs]
+    # Whether another file may be replaced is settled once the content is known.
+    protect_inputs([out], benchmarks=[benchmark], others=sources, overwrite=True)
 
     answered, rows = {}, np.arange(len(benchmark))
     for task in method.runs[0].columns_by_task or [benchmark.task.name]:

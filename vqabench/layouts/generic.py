@@ -34,7 +34,7 @@ class Generic(Layout):
             answers = []
         if _text_is_the_question(records):
             answers = [title for title in answers if column_key(title) != "text"]
-        unknown = [] if predicted else columns_that_sound(records, Sounds.UNKNOWN)
+        unknown = columns_that_sound(records, Sounds.UNKNOWN)
         if not (candidates := [*predicted, *answers, *unknown]):
             raise NotARun(_no_prediction(records))
         run = _run(records, candidates[0], rivals=[*predicted, *answers][1:], unknown=unknown)

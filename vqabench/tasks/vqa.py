@@ -214,7 +214,7 @@ class VqaTask(Task):
             suffix = f"_{number}" if len(outputs) > 1 else ""
             columns[f"prediction{suffix}"] = seed.replies.tolist()
             if seed.as_written:
-                columns[f"extracted{suffix}"] = seed.text().tolist()
+                columns[f"read_as{suffix}"] = seed.text().tolist()
         return columns
 
 
