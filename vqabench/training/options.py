@@ -41,5 +41,5 @@ class TrainOptions:
 
     def for_a_blind_rule(self) -> Self:
         """Without the options that are about learning."""
-        learning = dict.fromkeys(("recipe", "epochs", "glove", "init", "val", "val_questions"))
-        return replace(self, **learning, settings={})
+        without_recipe = replace(self, recipe=None, epochs=None, glove=None, settings={})
+        return replace(without_recipe, init=None, val=None, val_questions=None)

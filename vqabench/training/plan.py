@@ -54,11 +54,12 @@ def plan_run(model: str, options: TrainOptions) -> Plan:
         options = replace(options, out=run_folder.latest(short_name(model)))
     earlier = None
     if options.out is not None:
-        if options.resume and has_run_info(Path(options.out)):
-            earlier = read_run_info(Path(options.out))
+        folder = Path(options.out)
+        if options.resume and has_run_info(folder):
+            earlier = read_run_info(folder)
             options = _continuing(options, earlier)
         else:
-            run_folder.refuse_taken(Path(options.out))
+            run_folder.refuse_taken(folder)
 
     train, val, test = (_load_corpus if entry.corpus else _load_splits)(entry, options)
     info = RunInfo(

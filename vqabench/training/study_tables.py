@@ -10,13 +10,14 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.result_tables import mean_and_spread
+from vqabench.evaluation.verdicts import seeds_caption
 from vqabench.io.storage import write_file
 from vqabench.priors.analysis import analyze_priors
 from vqabench.progress import note
 from vqabench.report.document import Cell, Document, Table, interval, number, p_value
 from vqabench.report.formats import markdown
 from vqabench.report.latex import latex
-from vqabench.stats.inference import holm
+from vqabench.stats.inference import holm_adjusted
 from vqabench.tasks.vqa import VqaBenchmark
 from vqabench.training.catalogue import ABLATIONS, REFERENCE, ablation_name, base_of, short_name
 
@@ -96,14 +97,11 @@ def _write_priors(
 
 def _changes(pairs: list[tuple[Result, Result]]) -> list[list[str | Cell]]:
     """For each pair, the first minus the second. The p-values are adjusted over all the pairs."""
-    gaps = [compare(result, base).overall for result, base in pairs]
-    adjusted = holm([1.0 if gap.p_value is None else gap.p_value for gap in gaps])
     rows: list[list[str | Cell]] = []
-    for gap, p in zip(gaps, adjusted, strict=True):
-        is_significant = replace(gap, p_adjusted=p).significant
-        mark = "*" if is_significant else ""
-        change = Cell(number(gap.difference, "+"), bold=is_significant, mark=mark)
-        rows.append([change, interval(gap.ci, "+"), p_value(p)])
+    for gap in holm_adjusted([compare(result, base).overall for result, base in pairs]):
+        mark = "*" if gap.significant else ""
+        change = Cell(number(gap.difference, "+"), bold=gap.significant, mark=mark)
+        rows.append([change, interval(gap.ci, "+"), p_value(gap.p_adjusted)])
     return rows
 
 
@@ -111,22 +109,21 @@ def _remarks(bases: dict[str, str], methods: dict[str, Method]) -> list[str]:
     """A change means less where the two sides were trained differently, or only once."""
     remarks = []
     for name, base in bases.items():
-        own, other = (read_recipe_keys(methods[side].runs[0]) for side in (name, base))
-        differences = [
-            f"{key} {value}, not {other[f'{table}.{key}']}"
-            for (table, _, key), value in ((key.partition("."), own[key]) for key in own)
-            if table == "training" and key not in FREE_KEYS
-            if other.get(f"{table}.{key}", value) != value
-        ]
-        if differences:
-            remarks.append(f"{name} was not trained as {base} was: {'; '.join(differences)}.")
-    sides = dict.fromkeys([*bases, *bases.values()])
-    if once := [name for name in sides if len(methods[name].runs) == 1]:
-        remarks.append(
-            f"With one seed ({', '.join(once)}), a p-value speaks of that run alone: "
-            "another seed might change the verdict."
-        )
+        own, other = (_training_keys(methods[side].runs[0]) for side in (name, base))
+        differing = [key for key in own if key in other and own[key] != other[key]]
+        if differing:
+            changes = "; ".join(f"{key} {own[key]}, not {other[key]}" for key in differing)
+            remarks.append(f"{name} was not trained as {base} was: {changes}.")
+    seeds = {name: len(methods[name].runs) for name in (*bases, *bases.values())}
+    if caption := seeds_caption(seeds):
+        remarks.append(caption)
     return remarks
+
+
+def _training_keys(run: Path) -> dict[str, Any]:
+    keys = read_recipe_keys(run)
+    names = (key.removeprefix("training.") for key in keys if key.startswith("training."))
+    return {name: keys[f"training.{name}"] for name in names if name not in FREE_KEYS}
 
 
 def _ablations(results: dict[str, Result], methods: dict[str, Method]) -> Document:
