@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from helpers import write
 from toy_data import untrained
-from training_helpers import assert_same_weights, interrupt
+from training_helpers import assert_same_weights, epochs_of, interrupt
 from vqabench.baselines.synergistic import Synergistic
 
 import vqabench
 from vqabench.shapes.dialogs import dense_records, dialog_file
+from vqabench.tasks import dialog
 from vqabench.training.learner import stored_recipe
 
 
@@ -36,6 +37,21 @@ def test_sgd_survives_the_second_stages_joining_also_when_resumed(options):
 
 def test_the_tasks_own_options_reach_the_benchmark_and_stay_with_the_run(options):
     assert vqabench.score(vqabench.train("synergistic", **options)).metrics["ndcg"].n == 14
+
+
+def test_each_file_is_parsed_once(options, home, monkeypatch):
+    parsed, decode = [], dialog.decode
+    monkeypatch.setattr(dialog, "decode", lambda *given: parsed.append(given[0]) or decode(*given))
+    vqabench.train("synergistic", **options | {"epochs": 1})
+    assert sorted(parsed) == [str(options["train"]), str(options["benchmark"])]
+
+
+def test_the_epoch_is_chosen_by_the_direction_of_the_benchmarks_metric(options, capsys):
+    rules = write("rank.toml", 'task = "dialog"\nmetric = "mean_rank"\n')
+    folder = vqabench.train("synergistic", **options, as_=rules, settings={"primary_share": 0})
+    ranks = [epoch["held_out"] for epoch in epochs_of(folder)]
+    assert len(set(ranks)) == 3
+    assert f"epoch {np.argmin(ranks) + 1}," in capsys.readouterr().err
 
 
 def test_re_ranking_keeps_the_primary_stages_evidence():

@@ -60,7 +60,7 @@ def test_only_the_rows_asked_for_are_answered(folder):
 def answers_with(folder, column, text):
     model = open_run(folder)
     benchmark = model.default_benchmark()
-    benchmark.annotations.columns[column] = benchmark.column(column).map(lambda _: text)
+    benchmark = benchmark.with_columns({column: benchmark.column(column).map(lambda _: text)})
     return [record["answer"] for record in model.predict(benchmark, np.arange(600))]
 
 

@@ -80,6 +80,14 @@ def test_resuming_needs_the_same_options(resume, change, cause):
     assert cause in refusal(*resume, *change)
 
 
+def test_resuming_imports_no_code_that_only_the_run_folder_names(resume):
+    folder = shutil.copytree(resume[3], "copy")
+    info = read_json("copy/run.json")
+    info["train"]["location"] = str(write("theirs.toml", 'metric = "theirs:Metric"'))
+    write("copy/run.json", info)
+    assert "would import theirs:Metric" in refusal(*resume[:3], folder, "--resume")
+
+
 def test_resuming_may_change_what_changes_no_result(resume):
     assert "Epoch" not in run(*resume, "--set", "cuda_graphs=false").stderr
 

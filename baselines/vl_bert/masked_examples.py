@@ -20,6 +20,7 @@ from .wordpiece_examples import PieceExamples
 
 class MaskedExamples(PieceExamples):
     family = CAPTIONS
+    lower_is_better = False
 
     @classmethod
     def texts(cls, benchmark: Benchmark, rows: Ints, settings: Any) -> list[Column]:

@@ -96,8 +96,7 @@ def train_and_score(model: str, format_: str | None, **settings: Any) -> None:
     if info.benchmark:
         benchmark = loading.load_recorded(info.benchmark, folder)
         if not benchmark.has_truth:
-            step = f"predict {folder} --out FILE.csv" if info.task == "vcr" else "export"
-            note(f"{benchmark.name} has no ground truth. For a submission: vqabench {step}")
+            note(f"{benchmark.name} has no ground truth. For a submission: vqabench export")
             return
         [result] = score_with_notes([str(folder)], [], benchmark=benchmark, missing=info.missing)
         emit(result, format_)

@@ -63,9 +63,8 @@ def ask_learner(
         picture = _picture(run, info, str(image), photo, features, str(learner.world.device))
         store = FeatureStore.in_memory(str(image), str(info.feature_source), [picture])
     asked = Annotations("vqa", np.zeros(1, np.int64), {"question": Column.of([question])})
-    split = Split(
-        Benchmark(OpenEnded(asked, Origin("the question"))), np.ones(1, bool), np.zeros(1, int)
-    )
+    benchmark = Benchmark(OpenEnded(asked, Origin("the question")))
+    split = Split(benchmark, items=np.ones(1, bool), images=np.zeros(1, int))
     [record] = learner.records(split, store)
     with torch.no_grad(), learner.precision():
         looks = learner.model.attention(learner.feeder(split, store).to_predict(np.zeros(1, int)))

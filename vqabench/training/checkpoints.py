@@ -40,11 +40,11 @@ class Progress(msgspec.Struct):
     stale_epochs: int = 0
     log: list[EpochLog] = []
 
-    def keeps(self, score: float | None) -> bool:
+    def keeps(self, score: float, *, lower_is_better: bool) -> bool:
         """Whether the epoch that just ended is the best so far. A tie goes to the later one."""
-        if score is None:
-            return False
-        improves = self.best is None or score > self.best
+        improves = self.best is None or (
+            score < self.best if lower_is_better else score > self.best
+        )
         self.stale_epochs = 0 if improves else self.stale_epochs + 1
         if improves or score == self.best:
             self.best, self.best_epoch = score, self.epoch

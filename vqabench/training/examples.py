@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqabench.core.benchmark import Benchmark
+from vqabench.evaluation.settings import choose_metric
 from vqabench.io.columns import Floats, Ints
 from vqabench.training.vocabulary import PAD, Vocabulary
 
@@ -63,6 +64,11 @@ class Examples(ABC):
     def first_rows(self) -> Ints:
         """One item of each unit."""
         return np.unique(self.unit_of, return_index=True)[1]
+
+    @property
+    def lower_is_better(self) -> bool:
+        """Of `quality`."""
+        return choose_metric(self.benchmark, None).lower_is_better
 
     def quality(self, units: Ints, outputs: NDArray[Any]) -> float:
         """The held-out score, from the scorer that everyone's predictions go through."""

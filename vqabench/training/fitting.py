@@ -197,6 +197,7 @@ def _train_epochs(
         best, state = checkpoints.load_checkpoint(folder / CHECKPOINT, model, stepper.optimizer)
     stepper.loss_sum.fill_(state.loss_sum)
     world.wait()  # all have read the checkpoint before one writes it
+    lower_is_better = held_out is not None and held_out.feeder.examples.lower_is_better
     batches, saved_at = math.ceil(len(learned.units) / training.batch), time.monotonic()
 
     def save() -> None:
@@ -230,7 +231,11 @@ def _train_epochs(
         score = stepper.beside_graphs(lambda: held_out.score(learner)) if held_out else None
         state.epoch, state.batch = state.epoch + 1, 0
         state.log.append(EpochLog(state.epoch, loss, score, time.monotonic() - started))
-        if may_be_kept and state.keeps(score):
+        if (
+            may_be_kept
+            and score is not None
+            and state.keeps(score, lower_is_better=lower_is_better)
+        ):
             best = checkpoints.snapshot(model.state_dict())
         save()
         if world.leads:

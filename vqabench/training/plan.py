@@ -130,6 +130,7 @@ def _continuing(given: TrainOptions, earlier: RunInfo) -> TrainOptions:
     task_options: dict[str, Any] = {}
     for split, questions in _SPLITS.items():
         if (record := getattr(earlier, split)) and getattr(given, split) is None:
+            loading.refuse_recorded_code(record, given.out)
             recorded |= {split: record.location, questions: record.questions}
             task_options |= record.options
     unsaid = {name: value for name, value in recorded.items() if getattr(given, name) is None}

@@ -82,8 +82,9 @@ def write_predictions(path: Path, records: list[dict[str, Any]]) -> None:
     """As JSON, or as the table that the name asks for."""
     if path.suffix.lower() in (".csv", ".tsv", ".jsonl", ".parquet"):
         columns = {key: [record[key] for record in records] for key in records[0]}
-        if "ranks" in columns and path.suffix.lower() in (".csv", ".tsv"):
-            columns["ranks"] = list(map(str, columns["ranks"]))
+        for key, cells in columns.items():
+            if isinstance(cells[0], list) and path.suffix.lower() in (".csv", ".tsv"):
+                columns[key] = list(map(str, cells))
         write_table(path, columns)
     else:
         write_file(path, msgspec.json.encode(records))

@@ -9,7 +9,6 @@ from vqabench.catalog.run_info import PREDICTIONS, RunInfo
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.predictor import Record
 from vqabench.launch import refuse_torchrun
-from vqabench.tasks.vqa import require_vqa
 from vqabench.training import run_folder, splits
 from vqabench.training.catalogue import REFERENCE, entry_of, name_model
 from vqabench.training.options import TrainOptions
@@ -45,8 +44,6 @@ def _write_blind_run(plan: Plan) -> Path:
 
 def blind_records(info: RunInfo, train: Benchmark, test: Benchmark) -> list[Record]:
     """A blind rule has no weights: it counts the training answers anew for each benchmark."""
-    answer = entry_of(info.model).load(info.model, info.task)
-    items = splits.items_to_learn(train, test)
-    answers = answer(require_vqa(train, info.model).only(items), test, info.seed).tolist()
-    pairs = zip(test.ids.tolist(), answers, strict=True)
-    return [{"question_id": key, "answer": text} for key, text in pairs]
+    rule = entry_of(info.model).load(info.model, info.task)
+    records: list[Record] = rule(train, splits.items_to_learn(train, test), test, info.seed)
+    return records

@@ -37,59 +37,47 @@ class Split:
         return cls(benchmark, items & (rows >= 0), rows)
 
 
-def _is_train_split(benchmark: Benchmark) -> Mask | None:
-    """RefCOCO keeps all its splits in one file."""
-    splits = benchmark.annotations.column("split")
-    if splits is None or benchmark.task.family != "refexp":
-        return None
-    is_train: Mask = splits.codes_in(["train"]) == 0
-    return is_train if is_train.any() and not is_train.all() else None
-
-
 def items_to_answer(test: Benchmark) -> Mask:
-    is_train = _is_train_split(test)
+    is_train = test.task.train_rows()
     return np.ones(len(test), bool) if is_train is None else ~is_train
 
 
 def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
     """Never one that is also in the test split, unless the user names one benchmark as both."""
-    is_train = _is_train_split(train)
+    is_train = train.task.train_rows()
     usable = np.ones(len(train), bool) if is_train is None else is_train
     if test is None:
         return usable
-    is_shared = usable & also_in(train, test, items_to_answer(test))
-    if np.array_equal(is_shared, usable):
+    if (kept := _without(train, usable, test, "training")) is None:
         note(f"{test.name} is also the training data, so its score is no test result.")
-        return usable
-    if is_shared.any():
-        shared = counted(int(is_shared.sum()), train.item_noun)
-        note(f"Left {shared} of {train.name} out of training, since {test.name} has them too.")
-    return usable & ~is_shared
+    return usable if kept is None else kept
 
 
 def items_to_validate(val: Benchmark, test: Benchmark | None) -> Mask:
-    """Never one that is also in the test split, unless the user names one benchmark as both."""
+    """Likewise for the items that choose the epoch."""
     usable = items_to_answer(val)
     if test is None:
         return usable
-    is_shared = usable & also_in(val, test, items_to_answer(test))
-    if np.array_equal(is_shared, usable):
+    if (kept := _without(val, usable, test, "--val")) is None:
         note(f"{test.name} also chooses the epoch, so its score is no test result.")
-        return usable
-    if is_shared.any():
-        shared = counted(int(is_shared.sum()), val.item_noun)
-        note(f"Left {shared} of {val.name} out of --val, since {test.name} has them too.")
-    return usable & ~is_shared
+    return usable if kept is None else kept
 
 
 def without_val(train: Benchmark, usable: Mask, val: Benchmark) -> Mask:
     """The epoch must be chosen on items that the model has not learned."""
-    is_shared = usable & also_in(train, val, items_to_answer(val))
-    if np.array_equal(is_shared, usable):
+    if (kept := _without(train, usable, val, "training")) is None:
         raise UsageError(f"{val.name} is the training data. --val needs a held-out split.")
+    return kept
+
+
+def _without(benchmark: Benchmark, usable: Mask, other: Benchmark, use: str) -> Mask | None:
+    """The usable items that `other` does not ask, or None if it asks them all."""
+    is_shared = usable & also_in(benchmark, other, items_to_answer(other))
+    if np.array_equal(is_shared, usable):
+        return None
     if is_shared.any():
-        shared = counted(int(is_shared.sum()), train.item_noun)
-        note(f"Left {shared} of {train.name} out of training, since {val.name} has them too.")
+        shared = counted(int(is_shared.sum()), benchmark.item_noun)
+        note(f"Left {shared} of {benchmark.name} out of {use}, since {other.name} has them too.")
     return usable & ~is_shared
 
 
