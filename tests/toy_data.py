@@ -64,7 +64,7 @@ def write_job(folder, train=330):
 def untrained(name, benchmark="shapes-val", device="cpu", recipe="small", **settings):
     """A learner with fresh weights and no dropout, and its feeder."""
     bench = vqabench.load_benchmark(benchmark)
-    kind = entry_of(name).load(name, bench.annotations.task)
+    kind = entry_of(name).load(name, bench.task.family)
     recipe = kind.recipes[recipe].changed({**entry_of(name).preset, "dropout": 0, **settings})
     rows, store = np.arange(len(bench)), uneven_store()
     vocabulary = kind.examples.build_vocabulary(bench, rows, recipe.model, None)
