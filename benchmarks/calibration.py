@@ -253,31 +253,41 @@ def print_table(name, world, trials_by_size, settings):
     print()
 
 
-VQA_TRIALS = {
-    200: Trials(4_000, 4_000, 4_000),
-    2_000: Trials(4_000, 2_000, 4_000),
-    20_000: Trials(3_000, 1_200, 1_500),
-    200_000: Trials(1_000, 800, 400),
-}
-METRIC_TRIALS = {
-    200: Trials(3_000, 1_500, 500),
-    2_000: Trials(2_000, 1_000, 500),
-    20_000: Trials(1_000, 400, 200),
-    200_000: Trials(400, 100, 0),
-}
+SIZES = (200, 2_000, 20_000, 200_000)
+# For each size, the trials of: coverage, the test of one run each, and each test of seeds.
 TABLES = {
-    "vqa": (VqaAccuracy(), VQA_TRIALS, SEED_SETTINGS),
-    "f1": (F1(), METRIC_TRIALS, [Seeds(3, 3, 1.0)]),
-    "mme": (Mme(), METRIC_TRIALS, [Seeds(3, 3, 1.0)]),
-    "circular": (Circular(), METRIC_TRIALS, [Seeds(3, 3, 1.0)]),
+    "vqa": (
+        VqaAccuracy(),
+        [(4_000, 4_000, 2_000), (3_000, 2_000, 2_000), (1_500, 1_500, 1_000), (800, 500, 200)],
+        SEED_SETTINGS,
+    ),
+    "f1": (
+        F1(),
+        [(3_000, 1_500, 500), (2_000, 1_000, 500), (1_500, 500, 200), (800, 200, 0)],
+        [Seeds(3, 3, 1.0)],
+    ),
+    "mme": (
+        Mme(),
+        [(2_000, 600, 300), (1_500, 500, 200), (1_000, 200, 0), (400, 0, 0)],
+        [Seeds(3, 3, 1.0)],
+    ),
+    "circular": (
+        Circular(),
+        [(3_000, 1_500, 500), (1_500, 800, 300), (1_000, 300, 0), (300, 0, 0)],
+        [Seeds(3, 3, 1.0)],
+    ),
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("metrics", nargs="*", help=f"Some of {', '.join(TABLES)}; all by default.")
-    for name in parser.parse_args().metrics or TABLES:
-        print_table(name, *TABLES[name])
+    parser.add_argument("--times", type=int, default=1, help="Multiply the number of trials.")
+    arguments = parser.parse_args()
+    for name in arguments.metrics or TABLES:
+        world, counts, settings = TABLES[name]
+        trials = [Trials(*(count * arguments.times for count in row)) for row in counts]
+        print_table(name, world, dict(zip(SIZES, trials, strict=True)), settings)
 
 
 if __name__ == "__main__":
