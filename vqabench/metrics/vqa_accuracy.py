@@ -1,5 +1,6 @@
 """VQA accuracy for references that are votes, and a match for those that are spellings."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -79,7 +80,7 @@ class _Matching(Metric):
     def other_protocols(self, seeds: list[Items]) -> Aside:
         """The figures of the tools that this one is most likely to be mistaken for."""
         scores = np.array([items.once(self.statistics) for items in seeds])
-        others, phrases = [], []
+        others, scorers_by_outcome = [], defaultdict(list)
         for name, scorer in _SCORERS.items():
             if name == seeds[0].protocol:
                 continue
@@ -87,12 +88,13 @@ class _Matching(Metric):
             figure, affected = _percent(other), int((other != scores).any(axis=0).sum())
             others.append({"protocol": name, "accuracy": figure, "affected": affected})
             if abs(figure - _percent(scores)) >= NOTABLE_POINTS - 1e-9:
-                phrases.append(
-                    f"{scorer} (--protocol {name}) would give {figure:.2f}, "
-                    f"differing on {counted(affected, 'question')}"
-                )
-        sentence = "; ".join(phrases)
-        remarks = [f"{sentence[0].upper()}{sentence[1:]}."] if phrases else []
+                outcome = f"{figure:.2f}, differing on {counted(affected, 'question')}"
+                scorers_by_outcome[outcome].append(f"{scorer} (--protocol {name})")
+        sentence = "; ".join(
+            f"{' and '.join(scorers)} would give {outcome}"
+            for outcome, scorers in scorers_by_outcome.items()
+        )
+        remarks = [f"{sentence[0].upper()}{sentence[1:]}."] if sentence else []
         return Aside({"other_protocol": others[0], "other_protocols": others}, remarks)
 
 
