@@ -69,38 +69,54 @@ def with_vqabench(assignment, questions):
     return {record["question_id"]: record["answer"] for record in records}
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
+def timed(clock, function, *arguments):
+    start = clock()
     result = function(*arguments)
-    return time.perf_counter() - start, result
+    return clock() - start, result
 
 
-def best_batch_size(assignment, questions, sizes):
+def best_batch_size(assignment, questions, sizes, clock):
     if len(sizes) == 1:
         return sizes[0]
     sample = questions[: max(sizes)]
-    seconds = {size: timed(plain_loop, assignment, sample, size)[0] for size in sizes}
+    seconds = {size: timed(clock, plain_loop, assignment, sample, size)[0] for size in sizes}
     for size, taken in seconds.items():
         print(f"Plain, batch size {size}: {taken / len(sample):.3f} s a question", flush=True)
     return min(seconds, key=seconds.get)
 
 
-def race(assignment, questions, batch_size, turns):
+def race(assignment, questions, batch_size, turns, clock):
+    """Print the times, and return the plain loop's answers and vqabench's."""
     images = list(dict.fromkeys(image for _, image, _ in questions))
-    plain_seconds = our_seconds = same = 0
-    for turn in range(turns):
+    plain_seconds, our_seconds, plain, ours = 0, 0, {}, {}
+    for turn in range(min(turns, len(images))):
         part = [question for question in questions if question[1] in images[turn::turns]]
-        seconds, plain = timed(plain_loop, assignment, part, batch_size)
-        plain_seconds += seconds
-        seconds, ours = timed(with_vqabench, assignment, part)
-        our_seconds += seconds
-        same += sum(ours[key] == answer for key, answer in plain.items())
+        seconds, answers = timed(clock, plain_loop, assignment, part, batch_size)
+        plain_seconds, plain = plain_seconds + seconds, plain | answers
+        seconds, answers = timed(clock, with_vqabench, assignment, part)
+        our_seconds, ours = our_seconds + seconds, ours | answers
+        print(f"After {len(ours)}: {plain_seconds:.1f} s against {our_seconds:.1f} s", flush=True)
     print(
         f"{len(questions)} questions on {len(images)} pictures: plain {plain_seconds:.1f} s at "
         f"batch size {batch_size}, vqabench {our_seconds:.1f} s, {plain_seconds / our_seconds:.2f} "
-        f"times as fast; {same} answers are the same.",
+        "times as fast.",
         flush=True,
     )
+    return plain, ours
+
+
+def compare_answers(assignment, questions, plain, ours, batch_size):
+    differing = [question for question in questions if plain[question[0]] != ours[question[0]]]
+    print(f"{len(questions) - len(differing)} answers are the same.", flush=True)
+    if differing and batch_size > 1:
+        # BLIP's own `generate` attends to padding, so its answers depend on the batch.
+        alone = plain_loop(assignment, differing, 1)
+        same = sum(ours[key] == answer for key, answer in alone.items())
+        print(f"Of the other {len(differing)}, {same} are the same when `generate` gets one alone.")
+    if assignment.benchmark.has_truth:
+        for name, answers in (("Plain", plain), ("vqabench", ours)):
+            result = assignment.benchmark.score(answers, subset=list(answers))
+            print(f"{name} scores {result.overall.value:.2f}.")
 
 
 def main():
@@ -113,8 +129,12 @@ def main():
     parser.add_argument("--limit", type=int)
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 2, 4, 8, 16])
     parser.add_argument("--one-each", action="store_true", help="Ask one question a picture.")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=6)
+    parser.add_argument("--cpu-time", action="store_true", help="Use one thread, and its CPU time.")
     given = parser.parse_args()
+    clock = time.process_time if given.cpu_time else time.perf_counter
+    if given.cpu_time:
+        torch.set_num_threads(1)
 
     options = {name: getattr(given, name) for name in ("images", "dtype", "processor", "limit")}
     assignment = assign(given.model, given.benchmark, missing="skip", **options)
@@ -125,12 +145,9 @@ def main():
     print(f"{given.model}, {assignment.model.dtype}, {torch.get_num_threads()} threads")
     plain_loop(assignment, questions[:1], 1)  # loads the model and warms both sides up
     with_vqabench(assignment, questions[:1])
-    race(
-        assignment,
-        questions,
-        best_batch_size(assignment, questions, given.batch_sizes),
-        given.turns,
-    )
+    batch_size = best_batch_size(assignment, questions, given.batch_sizes, clock)
+    plain, ours = race(assignment, questions, batch_size, given.turns, clock)
+    compare_answers(assignment, questions, plain, ours, batch_size)
 
 
 if __name__ == "__main__":
