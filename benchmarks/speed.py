@@ -2,75 +2,138 @@
 
 import argparse
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from importlib.util import find_spec
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
-FULL_SIZE, SIZES = 214_354, (1_000, 214_354, 2_143_540)
-FORMATS = ("json", "json.gz", "jsonl", "csv", "tsv", "parquet", "xlsx")
-BENCH = "-b annotations.json"
-JSON_LOAD = "import json; json.load(open({!r}))"
-API = """
+from speed_jobs import EMPTY, FULL, JOBS, REGISTERED, SIZES, TARGET_SIZES, TARGETS, VQA, Job
+
+CLI, API = "cli", "api"
+TIMED_CALL = """
 import json, time, vqabench
-bench = vqabench.load_benchmark("annotations.json")
-run = {{record["question_id"]: record["answer"] for record in json.load(open("run0.json"))}}
-times = []
-for _ in range(4):
-    started = time.perf_counter()
-    bench.score(run).{}
-    times.append(time.perf_counter() - started)
-print("seconds", sorted(times[1:])[1])
+{}
+started = time.perf_counter(), time.process_time()
+{}
+print("seconds", time.perf_counter() - started[0], time.process_time() - started[1])
 """
-SCIPY = """
-import numpy, scipy.stats, time
-scores = numpy.random.default_rng(0).random({})
-started = time.perf_counter()
-scipy.stats.bootstrap((scores,), numpy.mean, n_resamples=10_000, batch=100, method="percentile")
-print("seconds", time.perf_counter() - started)
+# Loading a benchmark and its questions puts them in the cache.
+FILL_CACHE = """
+import vqabench
+vqabench.load_benchmark({!r}, dense={!r}).column("question")
 """
+IDLE_MODEL = "def answer(picture, prompt):\n    return 'yes'\n"
+SETTLING_SECONDS = 2  # the cache reads a file again while it is this fresh
 
 
-def measure(folder, command, cold=False):
-    """The seconds and peak MB of a whole process: a vqabench command, or Python code."""
-    for leftover in ("out", *["home"] * cold):
-        shutil.rmtree(folder / leftover, ignore_errors=True)
-    is_code = command == "pass" or "import " in command.replace("features import", "")
-    program = (
-        [sys.executable, "-c", command]
-        if is_code
-        else [Path(sys.executable).with_name("vqabench"), *command.split()]
-    )
-    environment = os.environ | {
-        "VQABENCH_HOME": str(folder / "home"),
-        "PYTHONDONTWRITEBYTECODE": "",
-    }
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            program, cwd=folder, env=environment, stdout=output, stderr=output
+class Timing(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+
+class Bench:
+    """The folder in which the jobs of one size run."""
+
+    def __init__(self, root, size, source):
+        self.folder, self.size, self.source = root / str(size), size, source
+        self._cached = set()
+        (self.folder / "data").mkdir(parents=True, exist_ok=True)
+        (self.folder / "idle.py").write_text(IDLE_MODEL)
+
+    def write_files(self, jobs):
+        texts = (job.command + " " + job.call + job.setup + job.script for job in jobs)
+        names = {name for text in texts for name in re.findall(r"data/([\w.]+)", text)}
+        names |= {"annotations.json", "questions.json"}
+        if missing := sorted(name for name in names if not (self.folder / "data" / name).exists()):
+            print(f"{self.size:,}: writing {', '.join(missing)}", file=sys.stderr)
+            script = Path(__file__).with_name("workloads.py")
+            arguments = [self.folder / "data", str(self.size), self.source, *missing]
+            subprocess.run([sys.executable, script, *arguments], check=True)
+            time.sleep(SETTLING_SECONDS)
+
+    def measure(self, job, way):
+        self._prepare(job)
+        if way == API:
+            return self._python(TIMED_CALL.format(job.setup, job.call), job.home)
+        return self._python(job.script, job.home) if job.script else self._vqabench(job)
+
+    def _prepare(self, job):
+        for maker in JOBS:
+            is_needed = maker is not job and maker.makes in job.command.split()
+            if is_needed and not (self.folder / maker.makes).exists():
+                self.write_files([maker])
+                self.measure(maker, CLI)
+        for leftover in filter(None, ("out", EMPTY, job.makes)):
+            shutil.rmtree(self.folder / leftover, ignore_errors=True)
+            (self.folder / leftover).unlink(missing_ok=True)
+        if job.home == REGISTERED:
+            if not (self.folder / REGISTERED / "benchmarks" / "mine").exists():
+                self._vqabench(Job("", f"data add mine {VQA}", home=REGISTERED))
+                time.sleep(SETTLING_SECONDS)
+            self._fill_cache("mine", None, REGISTERED)
+        elif job.home != EMPTY:
+            dense = re.search(r"--dense (\S+)", job.command)
+            for file in re.findall(
+                r"(?:-b |resplit |load_benchmark\(')([\w./]+)", job.command + job.setup
+            ):
+                if file not in self._cached:
+                    self._fill_cache(file, dense and dense[1], job.home)
+                    self._cached.add(file)
+
+    def _fill_cache(self, benchmark, dense, home):
+        self._python(FILL_CACHE.format(benchmark, dense), home)
+
+    def _python(self, code, home):
+        return self._run([sys.executable, "-c", code], home)
+
+    def _vqabench(self, job):
+        return self._run(
+            [Path(sys.executable).with_name("vqabench"), *job.command.split()], job.home
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        text = output.read()
-    if status:
-        sys.exit(f"{command} failed:\n{text}")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return float(text.split()[-1]) if text.startswith("seconds") else seconds, megabytes
+
+    def _run(self, program, home):
+        settings = {"VQABENCH_HOME": str(self.folder / home), "PYTHONDONTWRITEBYTECODE": ""}
+        with tempfile.TemporaryFile("w+") as output:
+            started = time.perf_counter()
+            process = subprocess.Popen(
+                program, cwd=self.folder, env=os.environ | settings, stdout=output, stderr=output
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+            output.seek(0)
+            text = output.read()
+        if status:
+            sys.exit(f"{' '.join(map(str, program))} failed:\n{text}")
+        if own := re.search(r"^seconds (\S+) (\S+)$", text, re.MULTILINE):
+            seconds = map(float, own.groups())
+        return Timing(*seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
-def write_workload(folder, size, source, runs=3, extent="json"):
-    script = Path(__file__).with_name("workloads.py")
-    subprocess.run(
-        [sys.executable, script, folder, str(size), source, str(runs), extent], check=True
-    )
-    time.sleep(2)  # the cache reads a file again while it is this fresh
-    return folder
+def ways_of(job):
+    return [CLI] * bool(job.command or job.script) + [API] * bool(job.call)
+
+
+def measure_all(plan, root, source, repeats):
+    """The medians for each size, job and way in `plan`. Repeats go round all the jobs in turn."""
+    benches = {size: Bench(root, size, source) for size, _, _ in plan}
+    for size, bench in benches.items():
+        bench.write_files([job for own, job, _ in plan if own == size])
+    timings = defaultdict(list)
+    for size, job, way in plan * repeats:
+        timing = benches[size].measure(job, way)
+        timings[size, job.title, way].append(timing)
+        shown = "{:.3f} s, {:.3f} s of CPU, {:.0f} MB".format(*timing)
+        print(f"{size:,}: {way}: {job.title}: {shown}", file=sys.stderr)
+    return {
+        key: Timing(*map(statistics.median, zip(*own, strict=True))) for key, own in timings.items()
+    }
 
 
 def print_table(header, rows):
@@ -79,106 +142,48 @@ def print_table(header, rows):
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def targets(root, source, repeats):
-    folder = write_workload(root / "full", FULL_SIZE, source, runs=20)
-    large = write_workload(root / "large", 650_000, source, runs=1)
-    shutil.copy(folder / "annotations.json", folder / "train.json")
-    load, ranks = JSON_LOAD.format("annotations.json"), JSON_LOAD.format("ranks.json")
-    twenty = " ".join(f"run{n}.json" for n in range(20))
-    # The command, what it is measured against, and the most that their ratio should be.
-    jobs = {
-        "`json.load` of the annotations": (load, None, None),
-        "`score`, first use": (f"score run0.json {BENCH}", load, 0.5),
-        "`resplit` of 650,000, first use": (f"resplit {large}/annotations.json --out out", load, 8),
-        "`score`": (f"score run0.json {BENCH}", load, 0.15),
-        "`bench.score(dict)`": (API.format("overall.value"), load, 0.04),
-        "`compare`": (f"compare run0.json run1.json {BENCH}", load, 0.55),
-        "`leaderboard` of 20": (f"leaderboard {twenty} {BENCH}", load, 2.5),
-        "`priors` with one run": (f"priors run0.json --train train.json {BENCH}", load, 1),
-        "`json.load` of VisDial ranks": (ranks, None, None),
-        "`score`, 20,640 VisDial rounds": (
-            "score ranks.json -b dialogs.json --dense dense.json",
-            ranks,
-            3,
-        ),
-        "`python -c pass`": ("pass", None, None),
-        "`--help`": ("--help", "pass", 8),
-    }
-    rounds = []
-    for _ in range(repeats):
-        rounds.append({})
-        for title, (command, _, _) in jobs.items():
-            is_cold = "first use" in title
-            if not is_cold and command != load:
-                measure(folder, command)
-            rounds[-1][title] = measure(folder, command, is_cold)
-    seconds = {title: statistics.median(each[title][0] for each in rounds) for title in jobs}
-    of_command = {command: seconds[title] for title, (command, _, _) in jobs.items()}
-    rows = [
-        [title, f"{seconds[title]:.3f}", f"{max(each[title][1] for each in rounds):.0f}"]
-        + ([f"{seconds[title] / of_command[base]:.3f}", f"{most}"] if base else ["", ""])
-        for title, (_, base, most) in jobs.items()
+def targets(jobs, root, options):
+    chosen = {job.title for job in jobs}
+    goals = {title: (base, most) for title, base, most in TARGETS if title in chosen}
+    titles = dict.fromkeys(each for title, (base, _) in goals.items() for each in (base, title))
+    by_title = {job.title: job for job in JOBS}
+    plan = [(TARGET_SIZES.get(t, FULL), by_title[t], ways_of(by_title[t])[0]) for t in titles]
+    measured = measure_all(plan, root, options.source, options.repeats or 5)
+    timings = {title: timing for (_, title, _), timing in measured.items()}
+    rows = []
+    for title, timing in timings.items():
+        verdict = ["", ""]
+        if title in goals:
+            base, most = goals[title]
+            ratio = getattr(timing, options.clock) / getattr(timings[base], options.clock)
+            verdict = [f"{ratio:.3f}", f"{most}"]
+        rows.append(
+            [title, f"{timing.wall:.3f}", f"{timing.cpu:.3f}", f"{timing.megabytes:,.0f}", *verdict]
+        )
+    print_table(["Job", "Seconds", "CPU seconds", "Peak MB", "Ratio", "Target"], rows)
+
+
+def growth(jobs, root, options):
+    plan = [
+        (size, job, way)
+        for size in options.sizes
+        for way in options.through
+        for job in jobs
+        if size <= job.largest and way in ways_of(job)
     ]
-    print_table(["Job", "Seconds", "Peak MB", "Ratio", "Target"], rows)
-    scipy = measure(folder, SCIPY.format(FULL_SIZE))[0]
-    ratio = scipy / seconds["`compare`"]
-    print(f"\nscipy.stats.bootstrap: {scipy:.1f} s, {ratio:.1f} times `compare`")
+    timings = measure_all(plan, root, options.source, options.repeats or 1)
 
+    def cell(*key):
+        if timing := timings.get(key):
+            return f"{getattr(timing, options.clock):.2f} s, {timing.megabytes:,.0f} MB"
+        return ""
 
-def jobs_at(folder, size):
-    """Titles with their commands, in an order in which each finds what it needs."""
-    for suffix in FORMATS:
-        if (folder / f"annotations.{suffix}").exists():
-            yield (
-                f"`score`, first use, .{suffix} annotations",
-                f"score run0.json -b annotations.{suffix}",
-            )
-    yield "`data add`", "data add mine annotations.json"
-    yield "`data list`", "data list"
-    yield None, "explain run0.json 1000 -b mine"  # fills the cache
-    for suffix in FORMATS:
-        if (folder / f"run0.{suffix}").exists():
-            yield f"`score`, .{suffix} run", f"score run0.{suffix}"
-    yield "`score`, all-different sentences", "score sentences.json"
-    yield (
-        "`score --by`, `--per-question`",
-        "score run0.json --by question_type --per-question out/q.csv",
-    )
-    yield "`compare`", "compare run0.json run1.json"
-    yield "`leaderboard` of 3", "leaderboard run0.json run1.json run2.json"
-    yield "`priors`", "priors run0.json --train mine"
-    yield "`explain`", "explain run0.json 1000"
-    yield "`report` of 2", "report run0.json run1.json --images photos --out out/report.html"
-    yield "`export`", "export run0.json --questions questions.json --out out/submission.json"
-    yield "`resplit`", "resplit mine --out out"
-    yield "`train-baseline prior`", "train-baseline prior --train mine -b mine --out out"
-    yield "`reproduce majority`", "reproduce majority --seeds 1 --train mine -b mine --out out"
-    yield "`features import`, 9 × 64 per image", "features import features.tsv --out store.h5"
-    if find_spec("torch") and size <= FULL_SIZE:
-        job = "--train mine -b mine --features store.h5 --recipe small --set vocabulary=2000"
-        yield "`train-reference`, 1 small epoch", f"train-reference {job} --epochs 1 --out trained"
-        yield "`predict`", "predict trained --out out/predictions.json"
-        yield "`ask`", "ask trained 1 what"
-        if size == SIZES[0]:
-            yield "`features extract`, ResNet-50", "features extract photos --out out/store.h5"
-    yield "`data remove`", "data remove mine"
-    yield "`bench.score(dict)`", API.format("overall.value")
-    yield "`bench.score(dict).to_frame()`", API.format("to_frame()")
-
-
-def scaling(root, source, sizes):
-    cells = {}
-    for size in sizes:
-        folder = write_workload(root / str(size), size, source, extent="formats")
-        for title, command in jobs_at(folder, size):
-            seconds, megabytes = measure(folder, command, cold="first use" in str(title))
-            print(f"{size:,}: {title}: {seconds:.2f} s, {megabytes:,.0f} MB", file=sys.stderr)
-            cells.setdefault(title, {})[size] = f"{seconds:.2f} s, {megabytes:,.0f} MB"
-        shutil.rmtree(folder)
-    rows = [
-        [title, *(own.get(size, "") for size in sizes)] for title, own in cells.items() if title
-    ]
-    print_table(["Questions", *(f"{size:,}" for size in sizes)], rows)
+    for way in options.through:
+        rows = [
+            [job.title, *(cell(size, job.title, way) for size in options.sizes)] for job in jobs
+        ]
+        header = [f"Through the {way.upper()}", *(f"{size:,}" for size in options.sizes)]
+        print_table(header, [row for row in rows if any(row[1:])])
 
 
 def main():
@@ -186,15 +191,25 @@ def main():
     parser.add_argument(
         "--source", default="", help="a folder with annotations.json and questions.json"
     )
-    parser.add_argument("--only", choices=("targets", "scaling"))
-    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--repeats", type=int, default=5)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as root:
-        if arguments.only != "scaling":
-            targets(Path(root), arguments.source, arguments.repeats)
-        if arguments.only != "targets":
-            scaling(Path(root), arguments.source, arguments.sizes)
+    parser.add_argument("--only", choices=("targets", "growth"))
+    parser.add_argument("--jobs", default="", help="a pattern that the titles of the jobs match")
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="for growth")
+    parser.add_argument(
+        "--through", choices=(CLI, API), nargs="+", default=(CLI, API), help="for growth"
+    )
+    parser.add_argument("--repeats", type=int, help="default: 5 for the targets and 1 for growth")
+    parser.add_argument(
+        "--clock", choices=("wall", "cpu"), default="wall", help="cpu suits a busy machine"
+    )
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the files for the next time")
+    options = parser.parse_args()
+    jobs = [job for job in JOBS if re.search(options.jobs, job.title)]
+    if not jobs:
+        parser.error(f"no job's title matches {options.jobs}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for table in (targets, growth):
+            if options.only in (None, table.__name__):
+                table(jobs, (options.keep or Path(scratch)).resolve(), options)
 
 
 if __name__ == "__main__":

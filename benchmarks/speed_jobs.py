@@ -1,0 +1,249 @@
+"""What speed.py times. The files that a job names under data/ are written by workloads.py."""
+
+from dataclasses import dataclass
+
+SMALL, FULL, TENFOLD = SIZES = (1_000, 214_354, 2_143_540)
+EMPTY, CACHED, REGISTERED = "empty", "cached", "registered"
+FORMATS = ("json", "json.gz", "jsonl", "csv", "tsv", "parquet", "xlsx")
+VQA = "data/annotations.json"
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    command: str = ""  # vqabench's arguments, timed as a whole process
+    call: str = ""  # the same through the API, timed inside its process
+    setup: str = ""  # what runs before the call
+    script: str = ""  # Python without vqabench, timed as a whole process
+    home: str = CACHED  # what vqabench has stored when the job starts
+    largest: int = TENFOLD
+    makes: str = ""  # what later jobs need
+
+
+def score(title, run, benchmark=VQA, home=CACHED, largest=TENFOLD, **options):
+    flags = [f"-b {benchmark}"] if benchmark else []
+    flags += [f"--{name.replace('_', '-')} {value}" for name, value in options.items()]
+    call = f"vqabench.score('data/{run}', {benchmark!r}, **{options}).to_dict()"
+    return Job(title, f"score data/{run} {' '.join(flags)}", call, home=home, largest=largest)
+
+
+def largest_in(suffix):
+    return FULL if suffix == "xlsx" else TENFOLD  # a sheet holds a million rows
+
+
+def in_memory(run="run0.json", benchmark=VQA):
+    return (
+        f"bench = vqabench.load_benchmark({benchmark!r})\n"
+        f"run = {{r['question_id']: r['answer'] for r in json.load(open('data/{run}'))}}\n"
+    )
+
+
+def runs(count):
+    return [f"data/shuffled{number}.json" for number in range(count)]
+
+
+def leaderboard(count, largest):
+    call = f"vqabench.rank([vqabench.score(run, {VQA!r}) for run in {runs(count)}]).to_dict()"
+    command = f"leaderboard {' '.join(runs(count))} -b {VQA}"
+    return Job(f"`leaderboard` of {count}", command, call, largest=largest)
+
+
+A, B = runs(2)
+TRAINING = f"--train {VQA} -b {VQA}"
+SMALL_MODEL = "--features store.h5 --recipe small --set vocabulary=2000 --epochs 1"
+ACCUMULATE = """
+accumulator = vqabench.Accumulator(bench)
+for start in range(0, len(ids), 256):
+    accumulator.update(ids[start : start + 256], answers[start : start + 256])
+accumulator.compute().overall.value
+"""
+PLAIN_ANLS = """
+def distance(a, b):
+    row = range(len(b) + 1)
+    for i, x in enumerate(a, 1):
+        above, row = row, [i]
+        for j, y in enumerate(b):
+            row.append(above[j] if x == y else 1 + min(above[j], above[j + 1], row[j]))
+    return row[-1]
+
+def anls(answer, references):
+    a, *others = (" ".join(text.lower().split()) for text in (answer, *references))
+    best = max(1 - distance(a, b) / max(len(a), len(b)) for b in others)
+    return best if best >= 0.5 else 0
+
+truth = json.load(open('data/documents.json'))
+"""
+DOCUMENTS = in_memory("documents_run.json", "data/documents.json")
+
+JOBS = [
+    # What the others are measured against.
+    Job(
+        "`json.load` of the annotations",
+        script=f"import json; json.load(open({VQA!r}))",
+        largest=FULL,
+    ),
+    Job(
+        "`json.load` of VisDial ranks",
+        script="import json; json.load(open('data/ranks.json'))",
+        largest=FULL,
+    ),
+    Job("`python -c pass`", script="pass", largest=FULL),
+    Job("`--help`", "--help", largest=FULL),
+    # Formats.
+    *(
+        score(
+            f"First use, .{end}",
+            "shuffled0.json",
+            f"data/annotations.{end}",
+            EMPTY,
+            largest_in(end),
+        )
+        for end in FORMATS
+    ),
+    *(score(f"Run as .{end}", f"shuffled0.{end}", largest=largest_in(end)) for end in FORMATS),
+    # Layouts.
+    score("Layout `mapping`", "mapping.json"),
+    score("Layout `gqa`", "gqa.json"),
+    score("Layout `a-okvqa`", "a_okvqa.json"),
+    score("Layout `vqabench`, with confidences", "own.jsonl"),
+    score("Layout `llava`", "llava.jsonl"),
+    score("Layout `generic`", "generic.csv"),
+    score("Layout `vizwiz`", "vizwiz.json", "data/vizwiz_truth.json"),
+    score("Layout `vlmevalkit`, own references", "vlmevalkit.tsv", None),
+    score("Layout `lmms-eval`, own references", "lmms_eval.jsonl", None),
+    score("Layout `r1`, own references", "r1.json", None),
+    score("Layout `visdial`", "ranks.json", "data/dialogs.json", dense="data/dense.json"),
+    score("Layout `vcr`", "vcr.csv", "data/vcr_truth.jsonl"),
+    score("Layout `boxes`", "boxes.json", "data/expressions.json", box_format="xyxy"),
+    score("Layout `mattnet`", "mattnet.json", "data/expressions.json"),
+    score("Folder of 8 shards", "shards"),
+    # Metrics.
+    *(score(f"Metric `{name}`", "shuffled0.json", metric=name) for name in ("plain", "match")),
+    *(
+        score(f"Metric `{name}`", "documents_run.json", "data/documents.json", metric=name)
+        for name in ("anls", "relaxed", "contains", "contains-without-periods")
+    ),
+    score("Metric `anls`, ten references", "shuffled0.json", metric="anls"),
+    score("Metric `choice`", "letters.json", "data/choices.json"),
+    score("Metric `circular`", "rotated_run.json", "data/rotated.json"),
+    score("Metric `f1`", "yes_no.json", "data/pope.json"),
+    score("Metric `mme`", "yes_no.json", "data/mme.json"),
+    score("Metric `per_figure`, `per_question`", "hallusion_run.json", "data/hallusionbench.json"),
+    # Extraction.
+    score("Replies of 1 KB, tagged", "tagged.jsonl"),
+    score("Replies of 1 KB, with a label", "labelled.jsonl"),
+    score("Replies as sentences", "sentences.json"),
+    score("Replies as sentences, `--extract sentence`", "sentences.json", extract="sentence"),
+    score("Replies as sentences, yes or no", "yes_no_sentences.json", "data/pope.json"),
+    score("Replies that reason, multiple choice", "reasoned_choices.json", "data/choices.json"),
+    # Commands.
+    Job("`data add`", f"data add mine {VQA}", home=EMPTY),
+    Job("`data list`", "data list", home=REGISTERED),
+    score("`score` without `-b`", "shuffled0.json", None, REGISTERED),
+    Job("`data remove`", "data remove mine", home=REGISTERED),
+    Job(
+        "`score --by`, `--per-question`",
+        f"score {A} -b {VQA} --by question_type --per-question out/items.csv",
+        f"result = vqabench.score({A!r}, {VQA!r}, by='question_type')\n"
+        "result.to_dict(), result.save_items('out/items.csv')",
+    ),
+    Job(
+        "`compare`",
+        f"compare {A} {B} -b {VQA}",
+        f"vqabench.compare(*(vqabench.score(run, {VQA!r}) for run in {[A, B]})).to_dict()",
+    ),
+    Job("`compare`, two benchmarks", "compare data/suite0 data/suite1"),
+    leaderboard(3, TENFOLD),
+    leaderboard(20, FULL),
+    Job("`leaderboard`, two benchmarks", "leaderboard data/suite0 data/suite1"),
+    Job(
+        "`priors`",
+        f"priors {A} {TRAINING}",
+        f"vqabench.analyze_priors({VQA!r}, {VQA!r}, [{A!r}]).to_dict()",
+    ),
+    Job("`explain`", f"explain {A} 1000 -b {VQA}", f"vqabench.explain({A!r}, 1000, {VQA!r})"),
+    Job(
+        "`report` of 2",
+        f"report {A} {B} -b {VQA} --images data/photos --out out/report.html",
+        f"vqabench.write_report({[A, B]}, 'out/report.html', {VQA!r}, images='data/photos')",
+    ),
+    Job(
+        "`export`",
+        f"export {A} --questions data/questions.json --out out/submission.json",
+        f"vqabench.export({A!r}, 'data/questions.json', 'out/submission.json')",
+    ),
+    Job("`resplit`", f"resplit {VQA} --out out", f"vqabench.resplit({VQA!r}, 'out')"),
+    Job("`resplit`, first use", f"resplit {VQA} --out out", home=EMPTY, largest=650_000),
+    Job("`train-baseline prior`", f"train-baseline prior {TRAINING} --out out"),
+    Job("`reproduce majority`", f"reproduce majority --seeds 1 {TRAINING} --out out"),
+    Job(
+        "`predict`, a model that does nothing",
+        f"predict idle:answer -b {VQA} --images data/photos --out out/run.jsonl",
+        largest=FULL,
+    ),
+    Job(
+        "`probe`, a model that does nothing",
+        f"probe idle:answer -b {VQA} --images data/photos --out out",
+        largest=FULL,
+    ),
+    Job(
+        "`features import`, 9 × 64 per image",
+        "features import data/features.tsv --out store.h5",
+        makes="store.h5",
+    ),
+    Job(
+        "`features extract`, ResNet-50",
+        "features extract data/photos --out out/store.h5",
+        largest=SMALL,
+    ),
+    Job(
+        "`train-reference`, 1 small epoch",
+        f"train-reference {TRAINING} {SMALL_MODEL} --out trained",
+        largest=FULL,
+        makes="trained",
+    ),
+    Job("`predict`, that model", "predict trained --out out/predictions.json", largest=FULL),
+    Job("`ask`, that model", "ask trained 1 what", largest=FULL),
+    # What only the API has.
+    Job(
+        "`bench.score(dict)`, again",
+        call="bench.score(run).overall.value",
+        setup=in_memory() + "bench.score(run).overall.value",
+    ),
+    Job(
+        "`bench.score(dict).to_frame()`",
+        call="bench.score(run).to_frame()",
+        setup=in_memory() + "import pandas",
+    ),
+    Job(
+        "`Accumulator`, batches of 256",
+        call=ACCUMULATE,
+        setup=in_memory() + "ids, answers = list(run), list(run.values())\n" + ACCUMULATE,
+    ),
+    Job("ANLS of a dict", call="bench.score(run, metric='anls').overall.value", setup=DOCUMENTS),
+    Job(
+        "ANLS in plain Python",
+        call="[anls(run[r['question_id']], r['answers']) for r in truth]",
+        setup=DOCUMENTS + PLAIN_ANLS,
+        largest=FULL,
+    ),
+]
+
+LOAD = "`json.load` of the annotations"
+# A job, what it is measured against at the full size, and the most that their ratio should be.
+TARGETS = [
+    ("First use, .json", LOAD, 0.5),
+    ("Run as .json", LOAD, 0.12),
+    *((job.title, LOAD, 0.3) for job in JOBS if job.title.startswith("Metric")),
+    ("Replies of 1 KB, tagged", LOAD, 0.5),
+    ("`compare`", LOAD, 0.55),
+    ("`leaderboard` of 20", LOAD, 2.5),
+    ("`priors`", LOAD, 1),
+    ("`resplit`, first use", LOAD, 8),
+    ("`bench.score(dict)`, again", LOAD, 0.04),
+    ("Layout `visdial`", "`json.load` of VisDial ranks", 3),
+    ("`--help`", "`python -c pass`", 8),
+    ("ANLS of a dict", "ANLS in plain Python", 0.1),
+]
+# A target that is for another size than the full one. This is all of VQA v2's train and val.
+TARGET_SIZES = {"`resplit`, first use": 650_000}
