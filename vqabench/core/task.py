@@ -12,7 +12,7 @@ import numpy as np
 from vqabench.core.annotations import Annotations
 from vqabench.core.run import BenchmarkRecord, Outputs
 from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
-from vqabench.io.columns import Column, Ids, Ints, Mask, locate
+from vqabench.io.columns import Column, Floats, Ids, Ints, Mask, locate
 from vqabench.io.records import Records
 
 Options = Mapping[str, Any]
@@ -108,9 +108,17 @@ class Task(ABC):
     def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
         """One output for each of a run's records."""
 
-    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
-        """For `explain`: labelled texts that show one item's output and its truth."""
+    def describe_truth(self, row: int) -> list[tuple[str, str]]:
+        """For `explain` and `report`: labelled texts that show one item's context and truth."""
         return []
+
+    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+        """Labelled texts that show one item's output. `item` is its place in `outputs`."""
+        return []
+
+    def outlines(self, row: int, outputs: Outputs, item: int) -> Floats | None:
+        """For `report` to draw on the photo: the true box and the given one, as corners."""
+        return None
 
     def shows_truth(self, records: Records, column: str, rows: Ints, options: Options) -> Mask:
         """Whether each record's cell in `column` is true of its item, which `rows` gives."""

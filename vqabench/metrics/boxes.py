@@ -27,6 +27,7 @@ def _overlaps(items: Items) -> Floats:
 
 class BoxAccuracy(Metric):
     label = "Accuracy"
+    definition = "A box is right if its intersection over union with the true one is 0.5 or more."
     shown_with = ("accuracy",)
 
     def statistics(self, items: Items) -> Floats:

@@ -33,6 +33,7 @@ class _DialogMetric(Metric):
 
 class RecallAt1(_DialogMetric):
     label, within = "R@1", 1
+    definition = "R@k is the percentage of rounds with the true answer among the first k options."
 
     def statistics(self, items: Items) -> Floats:
         return (items.once(_true_ranks) <= self.within).astype(float)
@@ -48,6 +49,7 @@ class RecallAt10(RecallAt1):
 
 class MeanRank(_DialogMetric):
     label = "Mean rank"
+    definition = "Mean rank is the true answer's place among the 100 options; lower is better."
     factor = 1.0
     bounds = (1.0, float(OPTIONS))
     lower_is_better = True
@@ -58,6 +60,7 @@ class MeanRank(_DialogMetric):
 
 class Mrr(_DialogMetric):
     label = "MRR"
+    definition = "MRR is the mean of 1 over the true answer's rank, in percent."
 
     def statistics(self, items: Items) -> Floats:
         return items.outputs.answered / items.once(_true_ranks)
@@ -65,6 +68,7 @@ class Mrr(_DialogMetric):
 
 class Ndcg(_DialogMetric):
     label = "NDCG"
+    definition = "NDCG is 100 if the options come in the order of the relevance that humans gave."
 
     def unavailable(self, benchmark: Benchmark) -> str | None:
         if "relevance" in benchmark.annotations.arrays:

@@ -19,6 +19,7 @@ def _verdicts(items: Items) -> Floats:
 
 class Answer(Metric):
     label = "Q→A"
+    definition = "Q→A is the percentage of questions with the right answer."
     shown_with = ("q2a", "qa2r", "q2ar")
 
     def statistics(self, items: Items) -> Floats:
@@ -27,6 +28,7 @@ class Answer(Metric):
 
 class Rationale(Answer):
     label = "QA→R"
+    definition = "QA→R is the percentage with the right rationale, given the true answer."
 
     def statistics(self, items: Items) -> Floats:
         return np.asarray(items.once(_verdicts)[1])
@@ -34,6 +36,7 @@ class Rationale(Answer):
 
 class Both(Answer):
     label = "Q→AR"
+    definition = "Q→AR is the percentage of questions with both answer and rationale right."
 
     def statistics(self, items: Items) -> Floats:
         return np.asarray(items.once(_verdicts).prod(axis=0))

@@ -128,9 +128,20 @@ class Boxes(Task):
         is_train: Mask = splits.codes_in(["train"]) == 0
         return is_train if is_train.any() and not is_train.all() else None
 
+    def describe_truth(self, row: int) -> list[tuple[str, str]]:
+        return [("True box", _corners_text(self.annotations.arrays["truth"][row]))]
+
     def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
-        boxes = {"Predicted": outputs.values[item], "True": self.annotations.arrays["truth"][row]}
-        return [(f"{name} box", ", ".join(f"{x:g}" for x in box)) for name, box in boxes.items()]
+        if outputs.unread is not None and outputs.unread[item]:
+            return [("Predicted box", "(nothing could be read)")]
+        return [("Predicted box", _corners_text(outputs.values[item]))]
+
+    def outlines(self, row: int, outputs: Outputs, item: int) -> Floats:
+        return np.stack([self.annotations.arrays["truth"][row], outputs.values[item]])
+
+
+def _corners_text(box: Floats) -> str:
+    return ", ".join(f"{corner:g}" for corner in box)
 
 
 def as_box(cell: Any) -> Floats:

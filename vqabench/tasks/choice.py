@@ -23,6 +23,7 @@ ROTATION_STEP = 1_000_000
 class Choice(VqaTask):
     name = "choice"
     shows_categories = True
+    answers_are_letters = True
     instruction = "\nAnswer with the option's letter from the given choices directly."
 
     @classmethod
@@ -117,9 +118,9 @@ class Choice(VqaTask):
             prompts.append(with_instruction("\n".join(lines), ending))
         return Column.of(prompts)
 
-    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+    def describe_truth(self, row: int) -> list[tuple[str, str]]:
         offered = [(f"Option {letter}", text) for letter, text in _lettered(self.offered[row])]
-        return offered + super().describe(row, outputs, item)
+        return offered + super().describe_truth(row)
 
 
 def _lettered(offered: Sequence[str]) -> list[tuple[str, str]]:

@@ -97,13 +97,39 @@ class Dialog(Task):
             raise records.error(row, f"the ranks are no permutation of 1 to {OPTIONS}: {hint}")
         return Outputs(ranks, [], np.ones(len(ranks), bool))
 
+    def describe_truth(self, row: int) -> list[tuple[str, str]]:
+        dialog, number = self._place_of(row)
+        history = [
+            f"{self.dialogs.questions[turn.question]}? {self.dialogs.answers[turn.answer]}."
+            for turn in dialog.dialog[: number - 1]
+            if turn.answer is not None
+        ]
+        truth = self._option_text(row, int(self.annotations.arrays["truth"][row]))
+        lines = {"Caption": dialog.caption, "Before": " ".join(history), "True option": truth}
+        return [(label, text) for label, text in lines.items() if text]
+
     def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
         truth, ranks = int(self.annotations.arrays["truth"][row]), outputs.values[item]
         return [
-            ("First-ranked option", str(int(ranks.argmin()))),
-            ("True option", str(truth)),
-            ("Its rank", str(ranks[truth])),
+            ("First-ranked option", self._option_text(row, int(ranks.argmin()))),
+            ("Rank of the true option", str(ranks[truth])),
         ]
+
+    @cached_property
+    def _by_image(self) -> dict[str, Conversation]:
+        return {str(dialog.image_id): dialog for dialog in self.dialogs.dialogs}
+
+    def _place_of(self, row: int) -> tuple[Conversation, int]:
+        image, _, number = self.annotations.ids[row].rpartition("/")
+        return self._by_image[image], int(number)
+
+    def _option_text(self, row: int, option: int) -> str:
+        """Only its number, if the file lists no texts for the round's options."""
+        dialog, number = self._place_of(row)
+        with suppress(msgspec.DecodeError, IndexError):
+            offered = msgspec.json.decode(dialog.dialog[number - 1].answer_options, type=list[int])
+            return f"{self.dialogs.answers[offered[option]]} (option {option})"
+        return str(option)
 
 
 def is_ranked(turn: Round) -> bool:

@@ -64,15 +64,27 @@ class Vcr(Task):
         probabilities = np.stack([records.numbers(name) for name in PROBABILITY_COLUMNS], axis=1)
         return Outputs(probabilities, [], np.ones(records.length, bool))
 
-    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+    def describe_truth(self, row: int) -> list[tuple[str, str]]:
         answer, rationale = self.annotations.arrays["truth"][row].tolist()
-        [chosen] = choices_of(outputs.values[item]).tolist()
         return [
-            ("Chosen answer", str(chosen[0])),
-            ("True answer", str(answer)),
-            ("Chosen rationale, given the true answer", str(chosen[1 + answer])),
-            ("True rationale", str(rationale)),
+            ("True answer", self._choice_text("answer_choices", row, answer)),
+            ("True rationale", self._choice_text("rationale_choices", row, rationale)),
         ]
+
+    def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
+        [[answer, *rationales]] = choices_of(outputs.values[item]).tolist()
+        rationale = rationales[self.annotations.arrays["truth"][row, 0]]
+        return [
+            ("Chosen answer", self._choice_text("answer_choices", row, answer)),
+            (
+                "Chosen rationale, given the true answer",
+                self._choice_text("rationale_choices", row, rationale),
+            ),
+        ]
+
+    def _choice_text(self, column: str, row: int, choice: int) -> str:
+        texts = self.annotations.texts.get(column)
+        return f"{texts[row * CHOICES + choice]} (choice {choice})" if texts else str(choice)
 
 
 def choices_of(probabilities: Floats) -> Ints:

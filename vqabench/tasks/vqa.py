@@ -41,6 +41,7 @@ class VqaTask(Task):
     id_title = "question_id"
     submission = "official"
     instruction: ClassVar[str] = SHORT_ANSWER_PROMPT
+    answers_are_letters: ClassVar[bool] = False
 
     @classmethod
     def read(cls, source: Source) -> Annotations:
@@ -81,6 +82,11 @@ class VqaTask(Task):
         return self.annotations.lists.get("options")
 
     @property
+    def are_votes(self) -> bool:
+        """Whether the references are several people's answers, or else accepted spellings."""
+        return False
+
+    @property
     def types_are_derived(self) -> bool:
         return "derived_types" in self.annotations.texts
 
@@ -101,7 +107,7 @@ class VqaTask(Task):
 
     @cached_property
     def opening_words(self) -> Column:
-        return self.questions().map(_opening_words)
+        return self.questions().map(opening_words_of)
 
     def question_types(self) -> Column:
         return self.opening_words if self.labelled_types is None else self.labelled_types
@@ -200,13 +206,16 @@ class VqaTask(Task):
     def wrong_answer(self, truth: str) -> str:
         return ""
 
+    def describe_truth(self, row: int) -> list[tuple[str, str]]:
+        return [("Reference", text) for text in dict.fromkeys(self.humans.of_question(row))]
+
     def describe(self, row: int, outputs: Outputs, item: int) -> list[tuple[str, str]]:
         lines = [("Reply", outputs.replies[item])]
         if outputs.unread is not None and outputs.unread[item]:
             lines.append(("Extracted", "(nothing could be read)"))
         elif outputs.text()[item] != outputs.replies[item]:
             lines.append(("Extracted", outputs.text()[item]))
-        return lines + [("Reference", text) for text in dict.fromkeys(self.humans.of_question(row))]
+        return lines
 
     def item_columns(self, outputs: Sequence[Outputs], rows: Ints) -> dict[str, list[Any]]:
         columns = {"answer_type": self.answer_types.take(rows).tolist()}
@@ -284,7 +293,7 @@ def _answer_type(answer: str) -> str:
     return "number" if _NUMBER.fullmatch(answer) else "other"
 
 
-def _opening_words(question: str) -> str:
+def opening_words_of(question: str) -> str:
     return " ".join(normalize.split_question(question[:200])[:2])
 
 
