@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from string import ascii_uppercase
 
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +16,7 @@ from vqabench.answers.extraction.marks import marked_answer
 from vqabench.answers.extraction.sentences import is_sentence, short_answer
 from vqabench.answers.extraction.yes_no import yes_or_no
 from vqabench.answers.normalize import full
+from vqabench.io.reading import read_records
 
 COLOURS = ["green", "red", "dark red", "blue"]
 REASONING = "To settle this, we need to look at the picture closely and weigh all that it shows. "
@@ -46,6 +46,18 @@ def letter_of(reply, options=COLOURS):
         "<|begin_of_thought|>x<|end_of_thought|><|begin_of_solution|>red<|end_of_solution|>",
         "<|channel|>analysis<|message|>x<|end|><|channel|>final<|message|>red<|return|>",
         "<think>x</think><answer>It is <|begin_of_box|>red<|end_of_box|>.</answer>",
+        "<unused94>thought\nThe answer is blue.<unused95>red",
+        "<|channel>thought\nThe answer is blue.<channel|>red<turn|>",
+        "analysisThe answer is blue? No.assistantfinalred",
+        "<response>red</response>",
+        "```text\nred\n```",
+        '{"answer": ["red"]}',
+        r"The answer is red. I was told to put it in \boxed{}.",
+        r"\boxed{red} \boxed{red}",
+        "red\n\nQuestion: And the hat?\nAnswer: blue",
+        "user\nQuestion: What colour?\nassistant\nred",
+        "Question: The hat?\nAnswer: blue\nQuestion: The shirt?\nAnswer: red",
+        "Correct Answer: red\nWrong Answer: blue",
         "red</s>",
         "</s>red</s><pad><pad>",
         "<s> red<|im_end|>\n<|im_start|>user\nAnd now?",
@@ -141,6 +153,11 @@ def test_a_reply_that_marks_nothing_is_unchanged(reply):
         "</s>",
         "<answer>blue</answer> or <answer>red</answer>",
         r"\boxed{blue} or \boxed{red}",
+        r"$\boxed{blue}$, $\boxed{red}$",
+        r"It is not \boxed{red}.",
+        "<|channel>thought\nThe answer is red",
+        '{"reason": "It looks red", "answer": null}',
+        "Answer: red\n\nAlternative Answer: blue",
         "The answer is red. Or maybe blue.",
         "The answer is blue, or the answer is red.",
     ],
@@ -198,6 +215,17 @@ def test_unfinished_or_alternative_marks_are_unread(reply):
         "答案是B. 红色。",
         "故选:B．",
         "正确的是选项B",
+        "A选项错误，B选项正确。",
+        *("Die Antwort ist B.", "La respuesta es la opción B.", "A resposta correta é B."),
+        *("La réponse est B.", "Правильный ответ — B.", "答えはBです。", "정답은 B입니다."),
+        "It shines. The answer: B.",
+        "A. green\n\nActually, looking again, it is B. red.",
+        "The answer is B. Wait, let me look again. Yes, it is B.",
+        "One might think the answer is A, but it is B.",
+        "B\n\nQuestion: And the hat?\nA. green\nB. red\nAnswer: A",
+        "I can't see the image, but the most likely answer is B.",
+        "It is not A. It is B.",
+        "A: I think it is red.",
     ],
 )
 def test_choices_are_read(reply):
@@ -238,6 +266,11 @@ def test_choices_are_read(reply):
         "The shirt is covered.",
         "It may be red, but it is not possible to tell.",
         "None of the options is correct.",
+        *("(A) oder (B)", "A还是B", "❌ B. red", "It is not B. red.", '{"A": 0.1, "B": 0.9}'),
+        *("Option B can be eliminated.", "Option B doesn't fit.", "(B) is a distractor."),
+        "A. green\nWait, it is red.",
+        "I cannot see images. Please describe the red shirt.",
+        "What colour is it?\nA. green\nB. red\nAnswer:",
         "<think>The answer is B",
         REASONING + "One thing to try is whether a red shirt would",
         REASONING + "\n\nA. green: a green shirt is cold.\nB",
@@ -253,6 +286,8 @@ def test_a_reply_that_chooses_none_or_several_is_unread(reply):
     [
         ("The shirt is dark red.", COLOURS, "C"),
         ("A dog", ["a cat", "a dog"], "B"),
+        ("A. dog", ["a cat", "a dog"], "A"),
+        ("A. Lincoln", ["G. Washington", "A. Lincoln"], "B"),
         ("A dog sits there.", ["cat", "dog"], "B"),
         ("I think it is a dog.", [*"12345678", "cat", "dog"], "J"),
         ("B", ["cat", "", "dog"], None),
@@ -298,6 +333,15 @@ def test_choices_depend_on_the_options(reply, options, letter):
         ('{"answer": false}', "no"),
         ("是的，有一只狗。", "yes"),
         ("没有。", "no"),
+        ("The image shows a kitchen. There is no dog.", "no"),
+        ("The picture has no dog in it.", "no"),
+        ("There is a cat but no dog.", "no"),
+        ("In this image, no dog is visible.", "no"),
+        ("It is a kitchen. No dog is visible.", "no"),
+        ("I don't see an image of a dog, so no.", "no"),
+        ("Sí, hay un perro, pero no hay gato.", "yes"),
+        ("Nein.", "no"),
+        ("True. A dog is there.", "yes"),
     ],
 )
 def test_yes_or_no_is_read(reply, answer):
@@ -318,6 +362,11 @@ def test_yes_or_no_is_read(reply, answer):
         "There is no way to tell.",
         "It is a no-parking sign.",
         "There is a dog.",
+        *("There is a dog, with no leash.", "There is a dog. It has no leash."),
+        *('The sign says "No parking".', "The player wears No. 5.", "Há um cachorro no sofá."),
+        *("No image was provided.", "I have no access to images.", "No sé.", "No response"),
+        *("No problem! There is a dog.", "A. Yes\nB. No", "Yes\n\nCorrection: No"),
+        "At first I thought the answer is yes.",
         "<think>Yes, it",
         REASONING + "There is no sign of a leash, so we",
     ],
@@ -553,8 +602,9 @@ def test_deeply_nested_and_unclosed_marks_are_survived(piece):
 
 
 def read_sheet(path):
-    table = pd.read_excel(path, engine="calamine", dtype=str, keep_default_na=False)
-    return table.to_dict("records")
+    records = read_records(path)
+    columns = {title: records.text(title).tolist() for title in records.titles.values()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def chosen_letters(rows):

@@ -24,7 +24,8 @@ FIGURES = [
     ("vila_8b/vila_8b_HallusionBench.xlsx", "accuracy", (52.261, 52.367)),
     ("vila_8b/vila_8b_MMStar.xlsx", "choice", (41.533, 41.667)),
     ("vila_8b/vila_8b_RealWorldQA.xlsx", "choice", 46.536),
-    ("vila_8b/vila_8b_ScienceQA_TEST.xlsx", "choice", (72.583, 72.980 + 200 / 2017)),
+    # 72.980, and five right replies that end in "The answer: B." or the like.
+    ("vila_8b/vila_8b_ScienceQA_TEST.xlsx", "choice", 72.980 + 500 / 2017),
     ("vila_8b/vila_8b_OCRBench.xlsx", "contains", 43.800),
     ("vila_8b/vila_8b_OCRVQA_TESTCORE.xlsx", "match", 60.807),
     ("vila_8b/vila_8b_TextVQA_VAL.xlsx", "leave-one-out", 60.162),

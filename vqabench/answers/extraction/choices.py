@@ -34,6 +34,7 @@ _OPTION_WORD = r"(?:(?i:(?:the )?(?:option|choice|letter))[ \xa0\u202f:*]{1,4}|�
 # "B", "(b)", "**B.**" and "Option B".
 _LETTER_ALONE = re.compile(rf"{_OPENERS}{_OPTION_WORD}?\(?([A-Za-z])[.:。]?{_CLOSERS}[.。!]?")
 _OPENING_LETTER = re.compile(
+    r"""(?!\{\s{0,9}["'])"""  # not a key of a JSON object
     rf"{_OPENERS}(?:(?:(?:most )?likely|probably|clearly|therefore) )?{_OPTION_WORD}?[*(]{{0,3}}"
     r"(?P<letter>[A-Z]|[a-z](?=\)|\.\s))(?![A-Za-z\d]|['’&+]\w|-[a-z]|\.[A-Za-z]\.)"
 )
@@ -42,9 +43,11 @@ _AFTER_A_LABEL = re.compile(
     r"""[.,:;!)\]}>*_"”'`$。、，．：）】]|[ \t]{0,9}(?:\r?\n|\Z|[-–—(:]|[\u4e00-\u9fff])"""
     r"| (?:because|since|as|based on)\b"
 )
+_OR_IN_OTHER_LANGUAGES = "oder|ou?|или|または|か|또는"
 # The rest of "A or B", "A, B", "A/B" and "A B C", but not of "B. A dog" or "B, I think".
 _SECOND_LETTER = re.compile(
-    rf"{_CLOSERS}(?:\.?,? ?(?:and|&|和|[,/、，]) ?|\s(?=(?:\(?[A-Z]\)?\s?)++\Z))"
+    rf"{_CLOSERS}(?:\.?,? ?(?:and|&|和|[,/、，]|{_OR_IN_OTHER_LANGUAGES}) ?"
+    r"|\s(?=(?:\(?[A-Z]\)?\s?)++\Z))"
     rf"{_OPTION_WORD}?[*(]{{0,3}}[A-Z](?![A-Za-z\d'’-]| (?!and\b|or\b|are\b)[a-z])"
 )
 # What comes before the B of "A and B".
@@ -58,6 +61,8 @@ _LETTERED_LINE = re.compile(
     rf"^[ \t*#>-]{{0,8}}{_OPTION_WORD}?\(?([A-Z])[.):](?![A-Za-z]\.)", re.MULTILINE
 )
 _OPENS_WITH_LABEL = re.compile(rf"{_OPENERS}([A-Z])(?:[.):]|\Z)")
+# Without its punctuation, "A. dog" would be the option "a dog".
+_LABEL_A = re.compile(r"\W{0,8}A[.)]")
 _NEXT_ENTRY = re.compile(
     r" {0,2}\r?\n[ *-]{0,8}(?:\(?(?P<letter>[A-Z])(?:[.):]|$))?(?P<text>.{0,1000})", re.MULTILINE
 )
@@ -71,10 +76,20 @@ _LETTER_IS_RIGHT = re.compile(
     r"|the (?:right|best) (?:answer|option|choice|one|match|fit)|the answer))"
 )
 _LETTER_IS_CHOSEN = re.compile(
-    r"(?:\b(?:I|[Ww]e)(?: would| will|['’]d|['’]ll)? (?:choose|select|pick|go with|say)"
+    r"(?:\b(?:I|[Ww]e)(?: would| will|['’]d|['’]ll)? (?:choose|select|pick|go with|say|guess)"
     r"|\b(?:corresponds to|matches)(?= option| choice)|\b[Oo]nly(?= option)|选择|选(?!项))"
     rf":? ?{_OPTION_WORD}?[*(]{{0,3}}([A-Z])(?![A-Za-z\d])"
     r"(?<!(?<!option) [AI](?= [a-z]))"  # not "I would say A dog"
+)
+# "B正确", and "The answer is B" in German, French, Spanish, Portuguese, Italian, Russian, Japanese
+# and Korean.
+_LETTER_IN_OTHER_LANGUAGES = (
+    re.compile(r"(?<![A-Za-z])([A-Z])选?项?是?(?:正确|符合)"),
+    re.compile(
+        r"(?:(?:[Aa]ntwort|[Rr]éponse|[Rr]es?puesta|[Rr][ei]sposta)(?: corre\w{2,3})?"
+        r" (?:ist|lautet|est?|[éè])(?: (?:l?a |l')?op\w{3,5})?|[Оо]твет(?: [-–—])?"
+        r"|答えは|正解は|정답은):? ?[*(]{0,3}([A-Z])(?![A-Za-z\d])"
+    ),
 )
 # The verdict on one option, in a reply that goes through them all.
 _APPROVAL = re.compile(
@@ -107,6 +122,15 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     text = markup.answer_part(reply)
     if text is None:
         return None
+    index = _read(text, options)
+    if correction := prose.after_correction(text):
+        corrected = _read(correction, options)
+        if corrected not in (None, index):  # the words alone may only be about another option
+            return corrected if _named_letters(correction, options) and index is not None else None
+    return index
+
+
+def _read(text: str, options: Sequence[str]) -> int | None:
     ends = prose.ends_of(text)
     for rule in _RULES:
         reading = rule(text if rule is _after_label else ends, options)
@@ -120,12 +144,13 @@ def _lettered(letter: str, options: Sequence[str]) -> int | None:
     return index if index is not None and index < len(options) and options[index] else None
 
 
-def _whole_text(text: str, options: Sequence[str]) -> _Reading:
+def _whole_text(text: str, options: Sequence[str]) -> int | None:
     """A capital is a label even where options are letters; a small letter is first a text."""
     alone = _LETTER_ALONE.fullmatch(text[:40].translate(_FROM_FULL_WIDTH))
     if alone and (index := _lettered(alone[1], options)) is not None:
         return index
-    if (index := equal_option(text, options)) is not None:
+    index = equal_option(text, options)
+    if index is not None and (_LABEL_A.match(options[index]) or not _LABEL_A.match(text)):
         return index
     return _lettered(alone[1].upper(), options) if alone else None
 
@@ -177,10 +202,17 @@ def _opening_letter(text: str, options: Sequence[str]) -> _Reading:
             return None if len(rest) == len(line) else _Verdict.UNREADABLE
         if _goes_on_to_another(rest, index, options):
             return _Verdict.UNREADABLE
+        if text.startswith("A: ") and (stated := _lettered_or_stated(line, options)) is not None:
+            index = stated  # this "A:" may be short for "Answer:"
     if _lists_options(text, options):
         return None
     next_line = text.find("\n", match.end())
     return _Verdict.UNREADABLE if next_line > 0 and prose.offers_another(text, next_line) else index
+
+
+def _lettered_or_stated(line: str, options: Sequence[str]) -> int | None:
+    reading = _whole_text(line, options)
+    return stated_option(line, options) if reading is None else reading
 
 
 def _goes_on_to_another(line: str, index: int, options: Sequence[str]) -> bool:
@@ -223,8 +255,13 @@ def _is_one_of_several(text: str, start: int, end: int) -> bool:
 
 
 def _endorsed_letter(text: str, options: Sequence[str]) -> _Reading:
-    matches = [*_LETTER_IS_RIGHT.finditer(text), *_LETTER_IS_CHOSEN.finditer(text)]
-    return _sole_letter(matches, options)
+    patterns = (_LETTER_IS_RIGHT, _LETTER_IS_CHOSEN, *_LETTER_IN_OTHER_LANGUAGES)
+    return _sole_letter([match for each in patterns for match in each.finditer(text)], options)
+
+
+def _sees_no_picture(text: str, options: Sequence[str]) -> _Reading:
+    """Such a reply may still mark a guess, but what it merely mentions is none."""
+    return _Verdict.UNREADABLE if prose.SEES_NO_PICTURE.search(text, 0, prose.NEARBY) else None
 
 
 def _approved_line(text: str, options: Sequence[str]) -> _Reading:
@@ -320,6 +357,7 @@ _RULES: tuple[Callable[[str, Sequence[str]], _Reading], ...] = (
     _after_label,
     _opening_letter,
     _endorsed_letter,
+    _sees_no_picture,
     _closing_letter,
     _approved_line,
     _only_letter,

@@ -33,6 +33,8 @@ _OPENS_A_LABEL = re.compile(
     re.IGNORECASE,
 )
 _ONE_OF_SEVERAL = re.compile(r"\b(?:or|one possible|another|other|alternative|second)\b", re.I)
+# "The Answer: A Memoir" is a title.
+_BEFORE_ANOTHER_KIND_OF_ANSWER = re.compile(r"\b(?:the|wrong|incorrect|alternative) \Z", re.I)
 _NO_ANSWER_FOLLOWS = re.compile(
     r"(?:not|neither|\w{1,9}ly not|as follows|based on|the one|that\b(?! of)|unclear)\b"
 )
@@ -136,7 +138,7 @@ def _is_label(label: re.Match[str]) -> bool:
     if not label["colon"] and not label["heading"]:
         return not prose.denies_what_follows(before) and not _ONE_OF_SEVERAL.search(before[-20:])
     if label[0][0] == "A" and label["colon"]:
-        return not before.lower().endswith("the ")  # a title, as in "The Answer: A Memoir"
+        return _BEFORE_ANOTHER_KIND_OF_ANSWER.search(before) is None
     return _OPENS_A_LABEL.fullmatch(before) is not None
 
 

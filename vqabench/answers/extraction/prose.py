@@ -12,9 +12,9 @@ _SENTENCE_END = re.compile(
     r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs|Co)\.)(?<!\bMrs\.)"
     r"""["”'*)]{0,3}(?= {1,9}["“*(]{0,3}[A-Z])|[\n。！？]"""
 )
-# Matches up to the start of the last clause.
+# Matches up to the start of the last clause. The period in "not A. cat" ends none.
 _CLAUSE_END = re.compile(
-    r"(?s:.*)(?:[.!?,;:]\s|[\n。，]"
+    r"(?s:.*)(?:[.!?,;:]\s(?<!\b[A-Z]\. (?=[a-z]))(?<!\b[A-Z]\. \Z)|[\n。，]"
     r"|\b(?:so|but(?<!thing but)(?<!all but)|therefore|thus|hence|and(?= the ))\s)"
 )
 
@@ -23,7 +23,7 @@ NEGATION = re.compile(
     r"|doubt(?<!no doubt)(?<!out doubt)(?<! a doubt)|incorrect|wrong|mistaken?|false (?:that|to)"
     r"|untrue|deny|reject|lacks|(?:rules?|ruled) out|eliminat\w+|(?:rather|other) than|instead of"
     r"|(?:anything|everything|all) but|(?:far|different|apart) from)\b"
-    r"|n['’]t\b|不是|并非|不对|错误",
+    r"|n['’]t\b|不是|并非|不对|错误|[❌✗✘]",
     re.IGNORECASE,
 )
 # In "the one that is not a mammal is B", the negation is part of the question.
@@ -32,16 +32,20 @@ _NEGATED_RELATIVE = re.compile(
     r".*? (?:is|are|would be)\b",
     re.IGNORECASE,
 )
-# A condition governs what is near it, or all of a clause that it opens.
+# A condition or a first impression governs what is near it, or all of a clause that it opens.
 _CONDITION = re.compile(
-    r"\A\W*+(?:if|suppose|assuming)\b|\b(?:if|whether|unless)\b.{0,40}\Z", re.IGNORECASE
+    r"\A\W*+(?:if|suppose|assuming)\b|\b(?:if|whether|unless|at first|I (?:\w{1,9} )?thought"
+    r"|(?:one|you|some|many) (?:might|may|would) (?:think|say|assume)|tempting to)\b.{0,40}\Z",
+    re.IGNORECASE,
 )
 # "... is incorrect", "..., which is not the answer" and "That is wrong".
 _REJECTED_AFTER = re.compile(
     r"""[\s*_"”')\].,:]{0,6}(?:(?:but|which|that|this|it|option|answer) ){0,3}"""
     r"(?:(?:is|are|was|would be|seems) )?"
-    r"(?:incorrect|wrong|(?<=is )false\b|ruled out|(?:not|isn't|cannot be|can't be) (?:the |a )?"
-    r"(?:correct|right|answer|best|true|it\b))",
+    r"(?:incorrect|wrong|(?<=is )(?:false|unlikely|tempting|a distractor)\b"
+    r"|(?:can be )?ruled out|can be (?:eliminated|excluded)|does(?: not|n't) (?:fit|match|apply)\b"
+    r"|(?:not|isn't|cannot be|can't be) (?:the |a )?(?:correct|right|answer|best|true|it\b|shown)"
+    r"|选?项?是?(?:不正确|不对|不符合|错误))",
     re.IGNORECASE,
 )
 
@@ -53,19 +57,34 @@ _COULD_BE = (
 # Right after an answer, and right before one, past any quotes and brackets.
 _ANOTHER_AFTER = re.compile(
     r"""[\s*_$"”'\\)\].,;?(]{0,9}"""
-    rf"(?:or\b|或|(?:and |but |though |although |however, )?(?:{_GUESS}\b|{_COULD_BE}\b))",
+    r"(?:or\b|或|还是|alternative answer\b"
+    rf"|(?:and |but |though |although |however, )?(?:{_GUESS}\b|{_COULD_BE}\b))",
     re.IGNORECASE,
 )
 _ANOTHER_BEFORE = re.compile(rf"""(?:\bor|\b{_GUESS}|或者?|[>}}*] ?/)[\s*_$"“'\\(\[,]{{0,9}}\Z""")
 # Anywhere in a reply, these offer an answer besides the first.
 SECOND_GUESS = re.compile(
-    rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, |{_COULD_BE}\b)"
+    rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, |{_COULD_BE}\b)|\bcorrection:"
     r"|\b(?:could|might|may) (?:also|equally|just as well) be\b"
     r"|\b(?:but|though|although|however,) (?:it|they) (?:could|might|may) be\b"
     r"|\banother (?:possib|answer|option|guess)|\bis also (?:possible|correct|plausible)",
     re.IGNORECASE,
 )
+# What follows this replaces what was said before it.
+_CORRECTION = re.compile(
+    r"(?:\n|[.!?,] )[*(]{0,3}(?:(?:[Bb]ut |[Hh]owever, |[Nn]o, )?(?:[Ww]ait|[Aa]ctually),"
+    r"|Correction:|[Oo]n second thoughts?\b)"
+)
 
+_PICTURE = r"(?:image|picture|photo)s?\b(?! of)"
+# The reply says that it was shown nothing.
+SEES_NO_PICTURE = re.compile(
+    r"\b(?:I (?:do not|don['’]t|cannot|can['’]t)|unable to|not able to|no ability to) "
+    rf"(?:\w{{1,12}}ly )?(?:see|view|access|process) (?:the |this |an |any |your )?{_PICTURE}"
+    rf"|\bno {_PICTURE} (?:\w{{1,4}} ){{0,2}}(?:provided|attached|uploaded|included|given|shared)"
+    rf"|\bno access to (?:the )?{_PICTURE}",
+    re.IGNORECASE,
+)
 # The reply says that it has no answer.
 REFUSAL = re.compile(
     r"\b(?:cannot|can not|can['’]t|unable to|not able to|(?:not |im)possible to"
@@ -74,7 +93,8 @@ REFUSAL = re.compile(
     r"|\b(?:not enough|insufficient|no) (?:information|context)\b"
     r"|\bI(?: am|['’]m) (?:not sure|unsure|not certain)|\bI (?:do not|don['’]t) know"
     r"|\bI have no idea|\bit(?: is|['’]s) (?:unclear|not clear)"
-    r"|\bnone of (?:the|these) (?:\w{1,12} )?(?:options|choices|answers|above)|无法",
+    r"|\bnone of (?:the|these) (?:\w{1,12} )?(?:options|choices|answers|above)|无法"
+    rf"|\bno (?:sé|lo sé|puedo|estoy segur[oa])\b|{SEES_NO_PICTURE.pattern}",
     re.IGNORECASE,
 )
 
@@ -99,6 +119,7 @@ _GROUNDS = re.compile(
 _CONCLUSION_HEADING = re.compile(
     r"[\W_]{0,9}(?:step \d{1,2}: )?conclusion[\W_]{0,9}", re.IGNORECASE
 )
+_LETTERED_ENTRY = re.compile(r"[*(-]{0,3} ?[A-Z][.)]")
 _EMPTY_LABEL = re.compile(r"[*#\s]{0,9}(?:(?:Correct|Final) )?Answer[*:]{0,9}")
 
 
@@ -120,13 +141,20 @@ def split_sentences(text: str) -> list[str]:
     return list(filter(None, map(str.strip, pieces)))
 
 
+def after_correction(text: str) -> str:
+    """What follows the last "Wait," or "Actually," near the end; empty if there is none."""
+    corrections = list(_CORRECTION.finditer(text, max(0, len(text) - 5 * NEARBY)))
+    return text[corrections[-1].end() :].strip() if corrections else ""
+
+
 def conclusion_in(sentences: list[str], index: int) -> str | None:
     """What the sentence at this index concludes, without its grounds, if it is a conclusion."""
     sentence = sentences[index]
     if grounds := _GROUNDS.match(sentence):
         return sentence[grounds.end() :]
     is_under_heading = index > 0 and _CONCLUSION_HEADING.fullmatch(sentences[index - 1])
-    is_last_word = index == len(sentences) - 2 and stops_at_label(sentences)
+    ends_a_list = all(map(_LETTERED_ENTRY.match, (sentences[index - 1], sentence)))
+    is_last_word = index == len(sentences) - 2 and stops_at_label(sentences) and not ends_a_list
     return sentence if is_under_heading or is_last_word or CONCLUSION.match(sentence) else None
 
 

@@ -5,28 +5,41 @@ import re
 from vqabench.answers.extraction import marks, markup, prose
 from vqabench.answers.extraction.cut_off import looks_cut_off
 
+_OTHER_YESES = "true|yeah|yep|是|是的|对|有|sí|sì|sim|oui|ja|да|はい|네|예"
+_OTHER_NOES = "false|nope|否|不|不是|不对|没有|não|non|nein|нет|いいえ|아니요"
 _WHOLE_ANSWERS = {
-    **dict.fromkeys(("yes", "true", "是", "是的", "对", "有"), "yes"),
-    **dict.fromkeys(("no", "false", "否", "不", "不是", "不对", "没有"), "no"),
+    **dict.fromkeys(("yes", *_OTHER_YESES.split("|")), "yes"),
+    **dict.fromkeys(("no", *_OTHER_NOES.split("|")), "no"),
 }
-# It may follow a choice's letter, as in "B. No". A Chinese one needs a stop after it.
+# It may follow a choice's letter, as in "B. No". Any but "yes" and "no" needs a stop after it.
 _FIRST_WORD = re.compile(
     r"[\W_]{0,12}(?:[A-D][.):] )?"
-    r"((?:yes|no)(?![a-z\d]|-[a-z])|(?:是的?|否|不是?|没有|对|有)(?=[,.!。，！]))",
+    rf"((?:yes|no)(?![a-z\d]|-[a-z])|(?:{_OTHER_YESES}|{_OTHER_NOES})(?=[,.!。，！、]))",
     re.IGNORECASE,
 )
 # "Yes or no", "yes/no" and "No. Yes.", but not "Yes, no doubt".
-_BETWEEN = r"[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not)[\W_]{1,4}){0,2}"
+_BETWEEN = r"[\W_]{1,6}(?:(?:or|and|nor|maybe|as well as|if not|[A-D]|\d{1,3})[\W_]{1,4}){0,2}"
 _BOTH = re.compile(
     rf"\b(?:yes{_BETWEEN}no(?! (?!or\b)\w)|no{_BETWEEN}yes|yes (?:or|and) no)\b", re.IGNORECASE
 )
-_EITHER_WORD = re.compile(r"\b(?:yes|no)\b(?!-\w)", re.IGNORECASE)
+# A "no" that is the reply's claim, as in "There is no dog", and not a detail, as in "It is a dog
+# with no leash" or "It is a dog. It has no leash".
+_NO_SUCH_THING = re.compile(
+    r"(?:\b(?:there(?: is| are| was| were|['’]s| (?:appear|seem)s? to be)|I (?:can )?see|but)"
+    r"|\A[^.]{0,200}?\b(?:is|are|has|have|shows|contains|depicts|features)|\A[^.,]{0,80},|\.)"
+    r" (?:\w{1,12}ly )?\*{0,2}(no)\*{0,2} (?!other\b)",
+    re.IGNORECASE,
+)
 # Here the word is an answer by itself, unlike the "no" of "no dogs".
 _STANDING_ALONE = re.compile(r"\b(?:yes\b|no\b(?![ -]\w|\. ?\d))", re.IGNORECASE)
 # "No, that is not correct" answers no, but "No is not correct" doesn't.
 _IS_NOT_THE_ANSWER = re.compile(r"""["”'*]{0,3} (?:is|would be) (?:not|wrong|incorrect)\b""")
 _TAKEN_BACK = re.compile(r"\. (?:(?:But|No,) t|T)hat(?: is|['’]s) (?:wrong|false|not true)\b")
-_IDIOM = re.compile(r"no (?:doubt|matter|wonder|less|more than|fewer|idea|clue)\b", re.IGNORECASE)
+_IDIOM = re.compile(
+    r"no (?:doubt|matter|wonder|less|more than|fewer|idea|clue)\b"
+    r"|no (?:problem|worries|answer|response)(?:[,.!]|\Z)|no\. ?\d{1,4} (?:is|was)\b",
+    re.IGNORECASE,
+)
 
 
 def yes_or_no(reply: str) -> str | None:
@@ -64,14 +77,13 @@ def _unless_hedged(word: re.Match[str]) -> str | None:
 
 
 def _only_one(text: str) -> str | None:
-    words = list(_STANDING_ALONE.finditer(text))
-    if not words and not prose.REFUSAL.search(text) and not looks_cut_off(text):
-        words = [
-            word for word in _EITHER_WORD.finditer(text) if not _IDIOM.match(text, word.start())
-        ]
-    if len({word[0].lower() for word in words}) != 1:
+    spans = [word.span() for word in _STANDING_ALONE.finditer(text)]
+    if not spans and not prose.REFUSAL.search(text) and not looks_cut_off(text):
+        claims = _NO_SUCH_THING.finditer(text)
+        spans = [claim.span(1) for claim in claims if not _IDIOM.match(text, claim.start(1))]
+    if len({text[start:end].lower() for start, end in spans}) != 1:
         return None
-    start, end = words[-1].span()
+    start, end = spans[-1]
     if _BOTH.search(text) or prose.is_hedged(text, start, end):
         return None
-    return _whole_answer(words[-1][0]) if prose.is_asserted(text, start, end) else None
+    return _whole_answer(text[start:end]) if prose.is_asserted(text, start, end) else None
