@@ -16,6 +16,10 @@ from vqabench.io.titles import names_an_id
 
 _SEPARATORS = ",\t;|"
 _MAY_BE_ESCAPED = re.compile(rb"'\s*[-=+@\t\r]")
+# A few lines that are no table's, such as a code fence, a comment or a log, and then JSON.
+_JSON_UNDER_TEXT = re.compile(rb'(?:[^"\t\n]{0,500}+\n){1,10}?[\s\[]{0,99}+\{\s{0,99}+"[^"]')
+_DECIMAL_COMMA = re.compile(r"(?:-?[0-9]+(?:,[0-9]+)?)?")
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 class _Dialect(NamedTuple):
@@ -33,8 +37,12 @@ class _Dialect(NamedTuple):
 
 def read_delimited(source: str, content: bytes) -> Records:
     csv.field_size_limit(2**31 - 1)  # some tables hold whole images
-    dialect = max(filter(None, (_dialect(content, each) for each in _SEPARATORS)), default=None)
     start = content[:80].decode(errors="replace").partition("\n")[0]
+    if _JSON_UNDER_TEXT.match(content):
+        raise FileError(
+            f"{source} has text above its JSON ({shorten(start.strip())}). Keep only the JSON."
+        )
+    dialect = max(filter(None, (_dialect(content, each) for each in _SEPARATORS)), default=None)
     if not dialect or not (dialect.has_columns or _is_one_column(dialect.header[0])):
         raise FileError(
             f"{source} is not JSON, and {grids.NO_HEADER}. It starts with {shorten(start)}."
@@ -57,9 +65,19 @@ def read_delimited(source: str, content: bytes) -> Records:
     has_escapes = _MAY_BE_ESCAPED.search(content)
 
     def restore(cells: Cells) -> Cells:
-        return list(map(unescaped, cells)) if has_escapes else cells
+        cells = list(map(unescaped, cells)) if has_escapes else cells
+        return _with_decimal_points(cells) if dialect.separator == ";" else cells
 
     return grids.from_grid(source, header, rows, lambda row: f"line {lines[row]}", restore)
+
+
+def _with_decimal_points(cells: Cells) -> Cells:
+    """Spreadsheets separate cells by semicolons where they write 12,5 for twelve and a half."""
+    if not all(map(_DECIMAL_COMMA.fullmatch, cells)):
+        return cells
+    if all("," not in cell or _MAY_BE_THOUSANDS.fullmatch(cell) for cell in cells):
+        return cells
+    return [cell.replace(",", ".") for cell in cells]
 
 
 def _is_one_column(title: str) -> bool:

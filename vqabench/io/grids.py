@@ -19,6 +19,7 @@ HEADER_WITHIN_ROWS = 50
 TOP_ROWS = 2 * HEADER_WITHIN_ROWS
 NO_HEADER = "has no header row that names its columns"
 _NUMBER = re.compile(r"\s*[-+]?[0-9][0-9.]*\s*")
+_TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum|mean|average|overall):?\s*", re.IGNORECASE)
 _ID = re.compile(r"\s*+[^\s0-9]*+[0-9]\S*+\s*+")
 
 
@@ -104,6 +105,8 @@ def from_grid(
     if dropped:
         kept = [position for position in kept if position not in dropped]
         rows = [rows[position] for position in kept]
+    if names_an_id([header[first]]):
+        rows = _without_totals(rows, first)
 
     def fetch(column: int) -> Cells:
         return restore(list(map(itemgetter(column), rows)))
@@ -115,6 +118,16 @@ def from_grid(
     ]
     columns = zip(titles, (Fetched(partial(fetch, column)) for column in used), strict=True)
     return Records(source, len(rows), columns, lambda row: place(kept[row]))
+
+
+def _without_totals(rows: list[Any], id_column: int) -> list[Any]:
+    """Last rows such as "Total" are no records, where the ids above them hold digits."""
+    end = len(rows)
+    while end and _TOTAL.fullmatch(str(rows[end - 1][id_column])):
+        end -= 1
+    if end == len(rows) or not all(_ID.fullmatch(str(row[id_column])) for row in rows[:end]):
+        return rows
+    return rows[:end]
 
 
 def _title(cell: Any) -> str:

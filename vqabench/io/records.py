@@ -272,7 +272,10 @@ def _as_number(cell: Any) -> float:
         if _THOUSANDS.fullmatch(cell.strip()):
             raise ValueError(f"the comma in {cell} may mark decimals or thousands; use a period")
         cell = cell.replace(",", ".")
-    return float(cell)
+    try:
+        return float(cell)
+    except (ValueError, TypeError):
+        raise ValueError(f"expected a number, found {shorten(cell)}") from None
 
 
 def refuse_other_than_objects(source: str, rows: Sequence[Any], place: Place) -> None:
