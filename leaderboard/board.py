@@ -9,6 +9,7 @@ from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import INTERVAL_TITLE, RankedRuns, Row
 from vqabench.evaluation.suite import ByColumn, Method, Suite
 from vqabench.evaluation.verdicts import caveats_of
+from vqabench.evaluation.what_was_read import reading_notes, unread_remarks, what_was_read
 from vqabench.report.document import Cell, Document, Table, number
 from vqabench.report.renderable import Renderable
 from vqabench.stats.ranking import Pair
@@ -123,7 +124,8 @@ class Leaderboard(Renderable):
         content = {"signature": self.signature, "rows": rows, "pairs": pairs}
         if self.published_part:
             content["published_part"] = self.published_part.to_dict()
-        return content | {"notes": self.remarks()}
+        notes = reading_notes(self.measured.results) if self.measured else []
+        return content | {"notes": notes + self.remarks()}
 
     def summary_rows(self) -> list[dict[str, Any]]:
         rows, signature = [], self.signature
@@ -156,7 +158,8 @@ class Leaderboard(Renderable):
     def remarks(self) -> list[str]:
         remarks = []
         if self.measured:
-            remarks += [*self.measured.remarks(), *caveats_of(self.measured.results)]
+            results = self.measured.results
+            remarks += self.measured.remarks() + unread_remarks({"": results}) + caveats_of(results)
         if table := self._quoted_table:
             quoted = "Quoted rows were not measured here and take part in no test."
             remarks.append(f"{quoted} {table.note}".strip())
@@ -204,8 +207,14 @@ class Leaderboard(Renderable):
             scope = f"{part.published.title}, {part.published.split.questions:,} questions"
             caption = f"The same runs on what the published figures are for: {scope}."
             tables.append(replace(part._main_table(), caption=caption))
-        title, label = f"Leaderboard on {first.scope()}", f"leaderboard {first.benchmark.name}"
-        return Document(title, tables, self.remarks(), self.signature, label=label)
+        return Document(
+            f"Leaderboard on {first.scope()}",
+            tables,
+            self.remarks(),
+            self.signature,
+            label=f"leaderboard {first.benchmark.name}",
+            what_was_read=what_was_read({"": self.measured.results}),
+        )
 
     def document(self) -> Document:
         document = self._measured() if self.measured else self._only_quoted()
@@ -239,7 +248,7 @@ def _measured_dict(row: Row) -> dict[str, Any]:
     content = {"name": row.name, **standing, "seeds": row.result.seeds, **row.result.figures()}
     if row.as_sentences:
         content["as_sentences"] = row.as_sentences.overall.to_dict()
-    return content
+    return content | {"reading": row.result.reading_dict()}
 
 
 def _quoted_estimate(figure: float) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from vqabench.evaluation.ranking import (
 )
 from vqabench.evaluation.suite import AVERAGE, Suite, metric_label, scope_of
 from vqabench.evaluation.verdicts import SENTENCES_NOTE, seeds_caption
+from vqabench.evaluation.what_was_read import reading_notes
 from vqabench.report.document import Cell, Document, Table, interval, number
 from vqabench.report.renderable import Renderable
 from vqabench.stats.average import Average
@@ -70,7 +71,7 @@ class SuiteBoard(Renderable):
         content["behind_best"] = name in runs.ranking.behind_first
         if runs.as_sentences:
             content["as_sentences"] = runs.as_sentences[name].overall.to_dict("value")
-        return content
+        return content | {"reading": result.reading_dict()}
 
     def _average_dict(self, name: str) -> dict[str, Any] | None:
         def figures(average: Average) -> dict[str, Any]:
@@ -112,7 +113,7 @@ class SuiteBoard(Renderable):
                 column: list(map(pair_dict, runs.ranking.pairs)) for column, runs in columns.items()
             },
             "signatures": self.suite.signatures,
-            "notes": self.remarks(),
+            "notes": reading_notes(self.suite.results()) + self.remarks(),
         }
 
     def summary_rows(self) -> list[dict[str, Any]]:
@@ -218,9 +219,14 @@ class SuiteBoard(Renderable):
         return remarks + disputes_remarks(self.suite.ranking, "the average") + self.suite.remarks()
 
     def document(self) -> Document:
-        title = f"Leaderboard on {scope_of(self._titles())}"
-        label = " ".join(["leaderboard", *self._titles()[:3]])
-        return Document(title, [self.table()], self.remarks(), self.signature, label=label)
+        return Document(
+            f"Leaderboard on {scope_of(self._titles())}",
+            [self.table()],
+            self.remarks(),
+            self.signature,
+            label=" ".join(["leaderboard", *self._titles()[:3]]),
+            what_was_read=self.suite.what_was_read(),
+        )
 
     def _plots(self) -> list[Plot]:
         plots = []

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 from helpers import answers_at, as_json, invoke, questions, refusal, run, write
 
@@ -140,3 +143,23 @@ def test_a_leaderboard_names_no_winner_there_either(place):
     table = run(*arguments, "--format", "markdown").stdout.partition("\n")[2]
     assert "no winner between terse and wordy" in table
     assert "**" not in table
+
+
+@pytest.mark.parametrize("command", ["compare", "leaderboard"])
+@pytest.mark.parametrize(
+    "place", [["-b", "bench.json"], ["--split", "x=bench.json", "--split", "y=bench.json"]]
+)
+def test_every_table_says_what_was_read_for_each_run(command, place):
+    records = [{"question_id": n, "image_id": n, "answer": ("yes", "no")[n % 2]} for n in range(50)]
+    write("bench.json", records)
+    write("sure.json", [{"question_id": n, "answer": "yes"} for n in range(50)])
+    write("mute.json", [{"question_id": n, "completion": "Hard to say"} for n in range(50)])
+    arguments = (command, "sure.json", "mute.json", *place)
+    for format_ in ("table", "markdown", "latex", "csv"):
+        text = run(*arguments, "--format", format_).output
+        assert re.search("Read for sure: .* predictions in answer", text)
+        assert re.search("Read for mute: .* predictions in completion", text)
+        assert "No answer could be read in 50 replies" in text
+    content = json.dumps(as_json(*arguments))
+    assert '"prediction_column": "completion"' in content
+    assert '"unread": 50' in content

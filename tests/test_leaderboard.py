@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from conftest import require
 from helpers import answers_at, as_json, questions, refusal, run, write
 from hypothesis import given
 from hypothesis import strategies as st
+from vqabench.leaderboard import quoted
 
 import vqabench
 from vqabench.stats.ranking import rank_samples
@@ -178,10 +180,14 @@ def test_published_results_need_no_runs():
     assert "vqa-v2-val" in refusal("leaderboard")
 
 
-def test_published_results_stand_only_beside_the_whole_split(arguments):
+def test_published_results_stand_only_beside_the_whole_split(arguments, monkeypatch):
     assert len(as_json(*arguments, "--published")["rows"]) == 3
-    rows = "".join(f"{n}000,{n},yes\n" for n in range(1, 214_355))
-    bench = vqabench.load_benchmark(write("val.csv", "question_id,image_id,answer\n" + rows))
+    tables = quoted.published_tables()
+    tables["vqa-v2-val"].split.questions = 900  # as many as the benchmark above, with other ids
+    monkeypatch.setattr(quoted, "published_tables", lambda: tables)
+    assert "is not the whole" in run(*arguments, "--published").stdout
+    rows = [{"question_id": 1000 * n, "image_id": n, "answers": ["yes"] * 10} for n in range(900)]
+    bench = vqabench.load_benchmark(write("val.json", rows))
     given = dict.fromkeys(bench.ids.tolist(), "yes")
     board = vqabench.rank([bench.score(given)], published=True)
     assert "d-LSTM Q + I" in board.render("markdown")
@@ -193,9 +199,18 @@ def test_published_results_on_a_part_get_their_own_table_of_that_part(data):
     bench = vqabench.load_benchmark(data / "daquar" / "test.csv")
     result = bench.score(dict.fromkeys(bench.ids.tolist(), "2"), by="answer_words")
     board = vqabench.rank([result], published=True)
-    measured, *quoted = board.to_dict()["published_part"]["rows"]
+    measured, *published = board.to_dict()["published_part"]["rows"]
     assert measured["overall"]["n"] == 5_076
     assert measured["overall"]["accuracy"] == result.by["single"].value
-    assert quoted[0]["overall"]["accuracy"] == 29.3
+    assert published[0]["overall"]["accuracy"] == 29.3
     assert len(board.to_dict()["rows"]) == 1
     assert "features differ" in board.render()
+
+
+@pytest.mark.parametrize("format_", ["table", "json", "csv", "markdown", "latex", "html"])
+def test_a_name_cannot_reverse_the_figures_after_it_or_drive_a_terminal(arguments, format_):
+    name = "a\u202eb\x9b2J\x1b[31m\nc"
+    text = run("leaderboard", f"{name}=0.json", "1.json", "-b", "bench.json", "--format", format_)
+    assert not set(text.stdout + text.stderr) & set("\u202e\x9b\x1b")
+    if format_ == "json":
+        assert name in [row["name"] for row in json.loads(text.stdout)["rows"]]

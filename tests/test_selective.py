@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import as_json, questions, refusal, run, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,3 +85,25 @@ def test_the_plots_are_drawn_with_names_as_text():
     draw_selective(Path("plots.svg"), {"_$a$": calibrated_run(0, 300), "b": calibrated_run(1, 300)})
     drawn = Path("plots.svg").read_text()
     assert all(text in drawn for text in ("Risk against coverage", "Calibration", "_$a$"))
+
+
+def test_score_draws_the_plots_only_for_a_run_with_confidences():
+    records = questions()
+    write("bench.json", records)
+    given = [{"question_id": r["question_id"], "answer": "yes"} for r in records]
+    arguments = ("-b", "bench.json", "--plot", "plots.svg")
+    assert "confidence" in refusal("score", write("bare.json", given), *arguments)
+    assert not Path("plots.svg").exists()
+    write("run.json", [row | {"confidence": n / 60} for n, row in enumerate(given)])
+    run("score", "run.json", *arguments)
+    assert "Risk against coverage" in Path("plots.svg").read_text()
+
+
+def test_the_figures_of_a_real_run(data):
+    figures = as_json(
+        *("score", data / "vqa-v2/preds/ban_confidence.json.gz", "--missing", "skip"),
+        *("-b", data / "vqa-v2/val2014_annotations.json.gz"),
+    )["selective"]
+    known = [14.086, 18.391, 31.495, 45.086, 67.386, 5.009]
+    assert [figure["value"] for figure in figures.values()] == pytest.approx(known, abs=1e-3)
+    assert all(each["ci"][0] < each["value"] < each["ci"][1] for each in figures.values())

@@ -11,8 +11,8 @@ _CONTROL_CHARACTERS = {
 }
 # Unicode's marks, embeddings, overrides and isolates of direction, and its line separators. They
 # can reorder the text around them, such as the digits in the next cell.
-_LAYOUT_CODES = (0x061C, 0x200E, 0x200F, *range(0x2028, 0x202F), *range(0x2066, 0x2070))
-_SPELLED_OUT = _CONTROL_CHARACTERS | {code: f"\\u{code:04x}" for code in _LAYOUT_CODES}
+LAYOUT_CODES = (0x061C, 0x200E, 0x200F, *range(0x2028, 0x202F), *range(0x2066, 0x2070))
+_SPELLED_OUT = _CONTROL_CHARACTERS | {code: f"\\u{code:04x}" for code in LAYOUT_CODES}
 
 
 def printable(text: str) -> str:

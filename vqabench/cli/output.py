@@ -12,7 +12,7 @@ from vqabench.evaluation.result import Result
 from vqabench.evaluation.scoring import score_runs
 from vqabench.io.storage import write_file
 from vqabench.progress import note, printable
-from vqabench.report.document import Renderable
+from vqabench.report.renderable import Renderable
 
 _FORMAT_OF_SUFFIX = {
     ".json": "json",
@@ -52,7 +52,7 @@ def emit(result: Renderable, format_: str | None = None, out: Path | None = None
     format_ = _format_for(out, format_, result.formats)
     if out or format_ in ("json", "csv"):
         document = result.document()
-        for line in (document.title, *document.remarks):
+        for line in (document.title, *document.remarks, *document.what_was_read):
             note(line)
     if out:
         write_file(out, result.render(format_))

@@ -6,6 +6,8 @@ import click
 from vqabench.cli import options
 from vqabench.cli.output import emit, score_with_notes
 from vqabench.errors import UsageError
+from vqabench.evaluation.result import Result
+from vqabench.progress import note
 from vqabench.stats.inference import SCORE_RESAMPLES
 
 
@@ -20,13 +22,38 @@ from vqabench.stats.inference import SCORE_RESAMPLES
     type=options.FILE,
     help="Write each question's score: .csv, .tsv, .json, .jsonl or .parquet.",
 )
+@click.option(
+    "--plot",
+    type=options.FILE,
+    help="Draw risk against coverage, and calibration, from the confidences: .png, .pdf or .svg.",
+)
 def command(
-    run: str, format_: str | None, out: Path | None, per_question: Path | None, **settings: Any
+    run: str,
+    format_: str | None,
+    out: Path | None,
+    per_question: Path | None,
+    plot: Path | None,
+    **settings: Any,
 ) -> None:
     """Score RUN: a prediction file, a run folder, or a folder of seeds."""
-    if out and per_question and out.resolve() == per_question.resolve():
-        raise UsageError("--out and --per-question need different files.")
-    [result] = score_with_notes([run], [out, per_question], **settings)
+    outputs = [path for path in (out, per_question, plot) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise UsageError("--out, --per-question and --plot need different files.")
+    [result] = score_with_notes([run], outputs, **settings)
+    if plot:
+        _draw(result, plot)
     if per_question:
         result.save_items(per_question, overwrite=settings["overwrite"])
     emit(result, format_, out)
+
+
+def _draw(result: Result, path: Path) -> None:
+    from vqabench.report.selective_plot import draw_selective
+
+    if result.selective is None:
+        raise UsageError(
+            "--plot needs a `confidence` beside every answer, and a metric from 0 to 100. "
+            f"{result.name} has no figures of selective prediction."
+        )
+    draw_selective(path, {result.name: result.selective})
+    note(f"Wrote {path}")

@@ -22,6 +22,7 @@ from vqabench.evaluation.verdicts import (
     seeds_caption,
     sentence_readings,
 )
+from vqabench.evaluation.what_was_read import reading_notes, unread_remarks, what_was_read
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
 from vqabench.stats.inference import (
@@ -215,7 +216,7 @@ class Comparison(Renderable):
             )
         if self.contrast.as_sentences:
             remarks.append(SENTENCES_NOTE)
-        return remarks + caveats_of([self.a, self.b])
+        return remarks + unread_remarks({"": [a, self.b]}) + caveats_of([a, self.b])
 
     def to_dict(self) -> dict[str, Any]:
         content: dict[str, Any] = {"signature": self.signature, "overall": self.overall.to_dict()}
@@ -230,10 +231,11 @@ class Comparison(Renderable):
         return content | {
             "names": {"a": self.a.name, "b": self.b.name},
             "seeds": {"a": self.a.seeds, "b": self.b.seeds},
+            "reading": {"a": self.a.reading_dict(), "b": self.b.reading_dict()},
             "verdict": self.verdict,
             "winner": self.winner,
             "disputed": self.contrast.disputed,
-            "notes": self.remarks()[1:],
+            "notes": reading_notes([self.a, self.b]) + self.remarks()[1:],
         }
 
     def _contrasts(self, rows: Sequence[Row]) -> list[tuple[Measure, Contrast]]:
@@ -272,7 +274,10 @@ class Comparison(Renderable):
             tables.append(self._table(self.a.settings.by, self.slice_rows))
         title = f"{self.a.name} (A) against {self.b.name} (B) on {self.a.scope()}"
         label = f"{self.a.name} {self.b.name} {self.a.benchmark.name}"
-        return Document(title, tables, self.remarks(), self.signature, label=label)
+        read = what_was_read({"": [self.a, self.b]})
+        return Document(
+            title, tables, self.remarks(), self.signature, label=label, what_was_read=read
+        )
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"

@@ -118,15 +118,29 @@ class Result(Measured, Renderable):
         part = f"{len(self.rows):,} of " if len(self.rows) < len(self.benchmark) else ""
         return f"{self.benchmark.title}, {part}{total}"
 
-    def what_was_read(self) -> str:
-        reading, declaration = self.reading, self.benchmark.declaration
+    def how_read(self) -> str:
+        reading = self.reading
         own = ", references in the run" if self.benchmark.origin.run_records is not None else ""
-        rules = f"{declaration.title}, " if declaration.title else ""
         return (
-            f"Read: layout {reading.layout}, predictions in {reading.prediction_column}{own}, "
-            f"joined on {reading.joined_on}, extractor {self.settings.extract}. "
-            f"Rules: {rules}task {self.benchmark.task.name}, metric {self.metric.name}."
+            f"layout {reading.layout}, predictions in {reading.prediction_column}{own}, "
+            f"joined on {reading.joined_on}, extractor {self.settings.extract}"
         )
+
+    def rules(self) -> str:
+        declaration = self.benchmark.declaration
+        title = f"{declaration.title}, " if declaration.title else ""
+        return f"{title}task {self.benchmark.task.name}, metric {self.metric.name}"
+
+    def what_was_read(self) -> str:
+        return f"Read: {self.how_read()}. Rules: {self.rules()}."
+
+    def reading_dict(self) -> dict[str, Any]:
+        return asdict(self.reading) | {
+            "extractor": self.settings.extract,
+            "rules": self.benchmark.declaration.name or None,
+            "task": self.benchmark.task.name,
+            **self.unread.to_dict(),
+        }
 
     def all_notes(self) -> list[str]:
         """What happened while the run was read."""
@@ -197,12 +211,7 @@ class Result(Measured, Renderable):
         figures = self.figures() | self.details
         for category, values in self.metrics_by_category().items():
             figures["categories"][category][METRICS] = values
-        figures["reading"] = asdict(self.reading) | {
-            "extractor": self.settings.extract,
-            "rules": self.benchmark.declaration.name or None,
-            "task": self.benchmark.task.name,
-            **self.unread.to_dict(),
-        }
+        figures["reading"] = self.reading_dict()
         figures["over_types"] = self.over_types()
         if self.humans_ceiling:
             figures["humans"] = {"accuracy": self.humans_ceiling.value, "n": len(self.rows)}

@@ -14,6 +14,7 @@ from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.verdicts import caveats_of
+from vqabench.evaluation.what_was_read import unread_remarks, what_was_read
 from vqabench.io.columns import Ints, image_key
 from vqabench.stats.average import Average, Part
 from vqabench.stats.ranking import Ranking, rank_samples
@@ -150,6 +151,13 @@ class Suite:
         listing = [f"{metric} for {', '.join(columns)}" for metric, columns in by_metric.items()]
         return f"Metrics: {'; '.join(listing)}."
 
+    @property
+    def _results_by_column(self) -> dict[str, Sequence[Result]]:
+        return {column: runs.results for column, runs in self.columns.items()}
+
+    def what_was_read(self) -> list[str]:
+        return what_was_read(self._results_by_column)
+
     def remarks(self) -> list[str]:
         """Each caveat once, after the columns that it is about."""
         places: dict[str, dict[str, None]] = {}
@@ -162,7 +170,7 @@ class Suite:
                 caveats.append(f"Only {len(first.rows):,} of {total} are scored.")
             for caveat in caveats:
                 places.setdefault(caveat, {})[column] = None
-        return [
+        return unread_remarks(self._results_by_column) + [
             caveat if len(columns) == len(self.columns) else f"{', '.join(columns)}: {caveat}"
             for caveat, columns in places.items()
         ]

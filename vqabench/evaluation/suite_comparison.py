@@ -14,6 +14,7 @@ from vqabench.evaluation.verdicts import (
     resampled_units,
     seeds_caption,
 )
+from vqabench.evaluation.what_was_read import reading_notes
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
 from vqabench.stats.average import paired_average_test
@@ -127,17 +128,21 @@ class SuiteComparison(Renderable):
 
     def to_dict(self) -> dict[str, Any]:
         sides = self._sides
+        benchmarks = {}
+        for column, test in self.contrasts.items():
+            a, b = (result.reading_dict() for result in self.suite.columns[column].results)
+            benchmarks[column] = test.to_dict() | {"reading": {"a": a, "b": b}}
         return {
             "signature": self.signature,
             "overall": self.contrast.to_dict(),
             "average": self.contrast.to_dict(),
-            "benchmarks": {column: test.to_dict() for column, test in self.contrasts.items()},
+            "benchmarks": benchmarks,
             "signatures": self.suite.signatures,
             "names": {"a": sides.a, "b": sides.b},
             "seeds": {"a": sides.seeds_a, "b": sides.seeds_b},
             "verdict": self.verdict,
             "winner": self.winner,
-            "notes": self.remarks()[1:],
+            "notes": reading_notes(self.suite.results()) + self.remarks()[1:],
         }
 
     def summary_rows(self) -> list[dict[str, Any]]:
@@ -167,8 +172,14 @@ class SuiteComparison(Renderable):
 
     def document(self) -> Document:
         a, b = self.suite.names
-        title = f"{a} (A) against {b} (B) on {scope_of(self.suite.shared)}"
-        return Document(title, [self.table()], self.remarks(), self.signature, label=f"{a} {b}")
+        return Document(
+            f"{a} (A) against {b} (B) on {scope_of(self.suite.shared)}",
+            [self.table()],
+            self.remarks(),
+            self.signature,
+            label=f"{a} {b}",
+            what_was_read=self.suite.what_was_read(),
+        )
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 TOO_FEW = "too few images"
@@ -72,6 +71,7 @@ class Document:
     signature: str = ""
     sources: Sequence[Source] = ()
     label: str = ""  # for LaTeX to refer to the table by; by default it comes from the title
+    what_was_read: Sequence[str] = ()  # for whoever checks the table, so not in a paper's caption
 
 
 def number(value: float | None, sign: str = "") -> str:
@@ -86,9 +86,3 @@ def p_value(p: float | None) -> str:
     if p is None:
         return "n/a"
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def __getattr__(name: str) -> Any:  # TEMPORARY
-    if name != "Renderable":
-        raise AttributeError(name)
-    return __import__("vqabench.report.renderable", fromlist=[name]).Renderable

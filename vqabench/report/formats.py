@@ -13,17 +13,20 @@ import msgspec
 from vqabench.errors import UsageError
 from vqabench.io.formulas import escaped
 from vqabench.io.storage import atomic_file, write_file
-from vqabench.progress import printable
+from vqabench.progress import LAYOUT_CODES, printable
 from vqabench.report.document import Cell, Document
 
 Columns = Mapping[str, Sequence[Any]]
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#]")
+_UNSAFE_IN_JSON = re.compile(f"[\x7f-\x9f{''.join(map(chr, LAYOUT_CODES))}]")
 
 
 def json_text(content: Any) -> str:
-    return msgspec.json.format(msgspec.json.encode(content)).decode() + "\n"
+    """Characters that could drive a terminal are written as JSON's own escapes."""
+    text = msgspec.json.format(msgspec.json.encode(content)).decode()
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
 
 
 def csv_text(columns: Columns, separator: str = ",") -> str:
@@ -70,6 +73,11 @@ def _markdown_text(text: str) -> str:
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
 
 
+def _markdown_paragraph(text: str) -> str:
+    """One that opens with a name such as "1. base" must not become a list."""
+    return re.sub(r"\A(\d*)([-+.)])(?= )", r"\1\\\2", _markdown_text(text))
+
+
 def _markdown_link(text: str, url: str) -> str:
     if not url.startswith(("https://", "http://")):  # an anchor leads nowhere outside its page
         return _markdown_text(text)
@@ -88,8 +96,8 @@ def markdown(document: Document) -> str:
         rows = [map(_markdown_text, table.header), aligns]
         rows += [map(cell_text, row) for row in table.cells()]
         blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
-        blocks.append(_markdown_text(table.caption))
-    blocks += map(_markdown_text, document.remarks)
+        blocks.append(_markdown_paragraph(table.caption))
+    blocks += map(_markdown_paragraph, (*document.remarks, *document.what_was_read))
     sources = [
         f"- {_markdown_text(source.name)}: "
         + _markdown_link(source.description or source.url, source.url)
@@ -97,7 +105,3 @@ def markdown(document: Document) -> str:
     ]
     blocks += ["\n".join(sources), _markdown_text(document.signature)]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def latex(document: Document) -> str:  # TEMPORARY
-    return str(__import__("vqabench.report.latex", fromlist=["latex"]).latex(document))

@@ -147,8 +147,8 @@ def _float(table: Table, label: str) -> list[str]:
 
 def latex(document: Document) -> str:
     lines = [r"% Needs \usepackage{booktabs}"]
-    if document.signature:
-        lines.append(f"% {one_line(document.signature)}")
+    comments = filter(None, (document.signature, *document.what_was_read))
+    lines += [f"% {one_line(comment)}" for comment in comments]
     words = re.findall(r"[a-z0-9]+", (document.label or document.title).lower().replace(",", ""))
     label = "tab:" + "-".join(words)
     for position, table in enumerate(document.tables, 1):

@@ -1,5 +1,6 @@
 """The two plots of selective prediction."""
 
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,13 +15,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CURVE_POINTS = 2_000
+_LETTERS_PER_INCH = 10
 
 
 def draw_selective(path: Path, runs: Mapping[str, SelectivePrediction], width: float = 4.2) -> None:
     """Risk over coverage, above accuracy over confidence. Each seed of a run has its own line."""
     panels = 2 if any(run.has_probabilities for run in runs.values()) else 1
+    labels = [_label(name, run, width) for name, run in runs.items()]
+    legend_lines = sum(1 + label.count("\n") for label in labels)
     # One panel above the other fits a paper's column and a phone.
-    with saved_figure(path, width, 3.1 * panels + 0.2 * len(runs)) as figure:
+    with saved_figure(path, width, 3.1 * panels + 0.2 * legend_lines) as figure:
         all_axes = figure.subplots(panels, 1, squeeze=False)[:, 0]
         for place, run in enumerate(runs.values()):
             for seed in range(run.scores.seeds):
@@ -33,11 +37,12 @@ def draw_selective(path: Path, runs: Mapping[str, SelectivePrediction], width: f
             all_axes[1].set(title="Calibration (dotted: perfect)", xlim=(0, 100), ylim=(0, 100))
             all_axes[1].set(xlabel="Confidence (%)", ylabel="Accuracy (%)")
         lines = {line.get_color(): line for line in all_axes[0].lines}
-        labels = [
-            printable(name) + (f" ({run.scores.seeds} seeds)" if run.scores.seeds > 1 else "")
-            for name, run in runs.items()
-        ]
         figure.legend(list(lines.values()), labels, loc="outside lower center", frameon=False)
+
+
+def _label(name: str, run: SelectivePrediction, width: float) -> str:
+    seeds = f" ({run.scores.seeds} seeds)" if run.scores.seeds > 1 else ""
+    return textwrap.fill(printable(name) + seeds, int(_LETTERS_PER_INCH * width))
 
 
 def _draw_risk(axes: "Axes", run: SelectivePrediction, seed: int, color: str) -> None:

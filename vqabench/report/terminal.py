@@ -51,6 +51,8 @@ def _print(console: Console, document: Document) -> None:
         console.print()
     for remark in document.remarks:
         console.print(_text(remark))
+    for line in document.what_was_read:
+        console.print(_text(line, "dim"))
     for source in document.sources:
         console.print(_text(str(source)), soft_wrap=True)
     if document.signature:
