@@ -1,33 +1,20 @@
 import ast
+import graphlib
 import re
-import runpy
-import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT, as_json, run, write
-
-from vqabench.cli import COMMANDS
-from vqabench.training.catalogue import MODELS, Entry
+from helpers import ROOT
 
 OUTER = ("baselines", "leaderboard", "reference_model")
-# A module imports only from its own layer and earlier ones.
+# A module imports only from its own layer and earlier ones. The first is the top-level modules.
 LAYERS = (
-    "",
-    "data",
-    "stats",
-    "report",
-    "scoring",
-    "priors",
-    "features",
-    "diagnosis",
-    "training",
-    "cli",
+    *("", "io", "stats", "report", "answers", "core", "tasks", "metrics", "layouts", "shapes"),
+    *("catalog", "evaluation", "priors", "features", "diagnosis", "training", "predictors", "cli"),
 )
 
 
@@ -62,21 +49,70 @@ def test_the_wheel_holds_every_file_under_one_package():
     }
 
 
-def test_imports_run_one_way():
+def modules():
+    """Each module's name, as it is installed, and its file."""
     for folder in ("vqabench", *OUTER):
-        for path in (
-            p for p in sources(folder) if p.suffix == ".py" and not p.stem.startswith("__")
-        ):
-            modules = [
-                n.module
-                for n in ast.walk(ast.parse(path.read_text("utf-8")))
-                if isinstance(n, ast.ImportFrom) and not n.level
-            ]
-            used = {module.split(".")[1] for module in modules if module.startswith("vqabench.")}
-            own = path.relative_to(ROOT).parts[1] if folder == "vqabench" else "cli"
-            assert not used & {*OUTER, *LAYERS[LAYERS.index(own if own in LAYERS else "") + 1 :]}, (
-                path
-            )
+        for path in (ROOT / folder).rglob("*.py"):
+            parts = path.relative_to(ROOT).with_suffix("").parts
+            name = ".".join(parts if folder == "vqabench" else ("vqabench", *parts))
+            yield name.removesuffix(".__init__"), path
+
+
+def imports():
+    """For each module, the package's modules that it imports anywhere, even inside a function."""
+    files, found = dict(modules()), {}
+    for name, path in files.items():
+        found[name] = set()
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                depth = len(name.split(".")) - node.level + (path.stem == "__init__")
+                package = name.split(".")[:depth] if node.level else []
+                module = ".".join(filter(None, [*package, node.module]))
+                for inner in (f"{module}.{alias.name}" for alias in node.names):
+                    found[name] |= {inner if inner in files else module} & files.keys()
+    # These two only name the API and the command line.
+    return {name: used for name, used in found.items() if layer_of(name) not in (None, "__main__")}
+
+
+def layer_of(module):
+    folder = [*module.split("."), None][1]
+    return folder if folder in (None, "__main__", *LAYERS, *OUTER) else ""
+
+
+def test_imports_run_one_way():
+    for module, used in imports().items():
+        own = layer_of(module)
+        allowed = {*LAYERS, own} if own in OUTER else set(LAYERS[: LAYERS.index(own) + 1])
+        assert set(map(layer_of, used)) <= allowed, module
+
+
+def test_there_are_no_import_circles():
+    assert len(list(graphlib.TopologicalSorter(imports()).static_order())) > 100
+
+
+@pytest.mark.parametrize(
+    ("word", "homes"),
+    [
+        ("box_format", {"tasks.boxes", "layouts.boxes", "layouts.r1", "cli"}),
+        ("dense", {"tasks.dialog", "metrics.dialog", "shapes", "cli"}),
+        ("lmms.eval|filtered_resps", {"layouts"}),
+        ("vlmevalkit", {"layouts"}),
+    ],
+)
+def test_generic_code_names_no_tool_and_no_option_of_a_task(word, homes):
+    def names_it(path):
+        tree = ast.parse(path.read_text("utf-8"))
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            texts = [getattr(node, key, None) for key in ("id", "attr", "arg", "value")]
+            texts = [text for text in texts if isinstance(text, str) and node not in docstrings]
+            if any(re.search(rf"\b({word})\b", text, re.IGNORECASE) for text in texts):
+                return True
+        return False
+
+    allowed = tuple(f"vqabench.{home}" for home in homes)
+    core = [(name, path) for name, path in modules() if layer_of(name) not in OUTER]
+    assert [name for name, path in core if not name.startswith(allowed) and names_it(path)] == []
 
 
 @pytest.mark.parametrize(
@@ -99,47 +135,3 @@ def test_without_torch_untrained_baselines_run_and_training_names_the_install_co
     start = "import sys; sys.modules['torch'] = None; from vqabench.cli import cli; "
     assert "Overall" in python(start + "cli(['train-baseline', 'majority'])").stdout
     assert 'pip install ".[train]"' in python(start + "cli(['train-reference'])").stderr
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_has_help_and_is_documented(command):
-    assert f"{command} [OPTIONS]" in run(command, "--help").stdout
-    assert f"vqabench {command}" in (ROOT / "docs/commands.md").read_text("utf-8")
-
-
-def test_the_readmes_examples_give_its_output():
-    shutil.copytree(ROOT / "examples", "examples")
-    text = (ROOT / "README.md").read_text("utf-8")
-    sessions = [
-        part
-        for block in re.findall(r"```console\n(.*?)```", text, re.S)
-        for part in block.split("$ vqabench ")[1:]
-    ]
-    assert len(sessions) >= 2
-    for command, _, shown in (session.partition("\n") for session in sessions):
-        assert " ".join(shown.split()) in " ".join(run(*shlex.split(command)).stdout.split())
-    [program] = re.findall(r"```python\n(.*?)```", text, re.S)
-    assert python(program).stdout.splitlines() == re.findall(r"print\(.*\) +# (.*)", program)
-
-
-def test_the_docs_link_to_files_that_exist():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), (page, target)
-
-
-def test_the_model_in_the_docs_trains(monkeypatch):
-    [code] = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.S
-    )
-    module = runpy.run_path(str(write("bag_of_words.py", code)))
-    monkeypatch.setitem(sys.modules, "vqabench.baselines.bag_of_words", SimpleNamespace(**module))
-    monkeypatch.setitem(
-        MODELS, "bag-of-words", Entry("baselines.bag_of_words", {"vqa": "BagOfWords"})
-    )
-    assert (
-        as_json("train-baseline", "bag-of-words", "--epochs", 2, "-b", "shapes-val")["overall"][
-            "accuracy"
-        ]
-        > 50
-    )

@@ -1,0 +1,44 @@
+"""The files and the commands that a page of the manual shows."""
+
+import re
+import shlex
+from glob import glob
+from pathlib import Path
+
+from helpers import ROOT
+
+_BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.S | re.M)
+
+
+def blocks(page):
+    """Each fenced block's language, file name and text."""
+    return _BLOCK.findall((ROOT / page).read_text("utf-8"))
+
+
+def write_files(page):
+    for _, name, text in blocks(page):
+        if name:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text, "utf-8")
+
+
+def sessions(page):
+    """Each command of the console blocks, and the output that is shown under it."""
+    for language, _, text in blocks(page):
+        for session in text.split("$ vqabench ")[1:] if language == "console" else ():
+            command, _, shown = session.replace("\\\n", "").partition("\n")
+            yield command, shown
+
+
+def as_the_shell_reads(command):
+    words = shlex.split(command, comments=True)
+    return [name for word in words for name in (sorted(glob(word)) if "*" in word else [word])]  # noqa: PTH207
+
+
+def assert_shows(output, shown):
+    """A line of three dots stands for lines that the page leaves out."""
+    rest = " ".join(output.split())
+    for part in re.split(r"^\.\.\.$", shown, flags=re.M):
+        part = " ".join(part.split())
+        assert part in rest, f"The page shows\n{shown}\nand the command printed\n{output}"
+        rest = rest.partition(part)[2] if part else rest
