@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from vqabench.evaluation.comparison import compare as compare
     from vqabench.evaluation.result import Result as Result
     from vqabench.evaluation.scoring import score as score
+    from vqabench.evaluation.scoring import score_by_benchmark as score_by_benchmark
     from vqabench.evaluation.submission import export as export
     from vqabench.features.extraction import extract_features as extract_features
     from vqabench.features.importing import import_features as import_features
@@ -68,6 +69,7 @@ _HOMES = {
     "load_benchmark": "catalog.loading",
     "resplit": "priors.resplitting",
     "score": "evaluation.scoring",
+    "score_by_benchmark": "evaluation.scoring",
     "write_report": "diagnosis.error_report",
 }
 __all__ = ["__version__", *_HOMES]
