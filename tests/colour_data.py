@@ -70,6 +70,8 @@ def looking_answer(picture, prompt):
 
 
 def read_run(path):
-    """The records, and the description that the first one holds."""
+    """The predictions, and the description that the first record holds."""
     records = [json.loads(line) for line in Path(path).read_text().splitlines()]
-    return records, records[0].pop("vqabench")
+    description = records[0].pop("vqabench")
+    labels = ("image_id", "question", "picture_crc")
+    return [{k: v for k, v in each.items() if k not in labels} for each in records], description

@@ -138,6 +138,15 @@ def test_confidence_is_the_probability_of_the_reply():
     assert reply.confidence == pytest.approx(float(steps.sum().exp()), rel=1e-3)
 
 
+def test_a_reply_is_cut_off_only_if_it_would_go_on():
+    model = tiny("llava")
+    short = predict(model)
+    longer = answers_of(vqabench.predict(model, "colours.json", images="photos", new_tokens=12))
+    ended = [record for record in short if "cut_off" not in record]
+    assert 0 < len(ended) < len(short)
+    assert answers_of(ended).items() <= longer.items()
+
+
 def test_a_question_that_marks_the_pictures_place_is_the_same_question():
     model = tiny("llava")
     marked, bare = (vqabench.ask(model, "photos/500.png", q) for q in ("<image>\nwhat ?", "what ?"))

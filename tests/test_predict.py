@@ -203,6 +203,55 @@ def test_a_damaged_picture_fails_its_own_questions_until_it_is_mended():
     assert as_json("predict", LOOKING, *COLOURS, "--out", "run.jsonl")["overall"]["n"] == 36
 
 
+def own_table(records, header="image,question,answer"):
+    """A user's sheet, which has no ids."""
+    rows = [f"{each['image_id']}.png,{each['question']},{each['answers'][0]}" for each in records]
+    write("own.csv", "\n".join([header, *rows]))
+
+
+def test_a_run_still_scores_rightly_after_its_sheet_is_sorted(records):
+    own_table(records)
+    vqabench.predict(looking_answer, "own.csv", images="photos", out="run.jsonl")
+    own_table(records[::-1])
+    assert as_json("score", "run.jsonl", "-b", "own.csv")["overall"]["accuracy"] == 100
+
+
+def test_a_sample_of_a_sorted_sheet_is_not_scored_on_other_rows(records):
+    own_table(records)
+    vqabench.predict(looking_answer, "own.csv", images="photos", limit=9, out="run.jsonl")
+    own_table(records[::-1])
+    overall = as_json("score", "run.jsonl", "-b", "own.csv")["overall"]
+    assert (overall["accuracy"], overall["n"]) == (100, 9)
+
+
+def test_row_numbers_are_not_taken_for_the_names_of_photos():
+    for row in range(2):
+        shutil.copy("photos/500.png", f"photos/{row}.png")
+    write("own.csv", "shot,question,answer\n501,what color ?,green\n502,what color ?,blue")
+    with pytest.raises(VqabenchError, match="column called image"):
+        vqabench.predict(looking_answer, "own.csv", images="photos")
+
+
+def test_a_photo_that_was_replaced_is_asked_about_again():
+    with pytest.raises(KeyboardInterrupt):
+        predict(Counting(9), out="run.jsonl")
+    shutil.copy("photos/501.png", "photos/500.png")
+    assert predict(rest := Counting(), out="run.jsonl")[0]["answer"] == "green"
+    assert len(rest.prompts) == 36 - 9 + 3
+
+
+def test_a_phones_heic_photo_is_named_as_the_cause():
+    write("photos/IMG_1.HEIC", b"")
+    write("own.csv", "image,question,answer\nIMG_1.HEIC,what color ?,green")
+    with pytest.raises(VqabenchError, match="convert them to JPEG"):
+        vqabench.predict(looking_answer, "own.csv", images="photos")
+
+
+def test_an_adapters_folder_is_refused_with_the_remedy():
+    write("tuned/adapter_config.json", {})
+    assert "merge_and_unload" in refusal("ask", "tuned", "photos/500.png", "What?")
+
+
 def test_pictures_of_one_name_are_told_apart_by_their_folders():
     for name in ("all/colour/1.png", "all/count/1.png"):
         write(name, name)
@@ -304,9 +353,8 @@ def test_a_function_may_take_batches():
 
 
 def test_a_function_may_give_its_confidence():
-    assert predict(lambda *_: ("yes", 0.25), subset=[2]) == [
-        {"question_id": 2, "answer": "yes", "confidence": 0.25}
-    ]
+    [record] = predict(lambda *_: ("yes", 0.25), subset=[2])
+    assert (record["answer"], record["confidence"]) == ("yes", 0.25)
 
 
 @pytest.mark.parametrize(("result", "batch_size"), [(["a", "b"], None), ("yes", 3), (["a"], 3)])

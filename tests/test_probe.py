@@ -66,10 +66,12 @@ def test_no_question_keeps_its_picture_and_each_picture_is_used(seed, limit):
 
 
 def test_each_written_run_scores_as_the_table_says():
-    table = as_json("probe", *LOOKING, "--limit", 60, "--out", "probe")["conditions"]
+    table = as_json("probe", *LOOKING, "--limit", 60, "--out", "probe")
+    gain = table["full"]["value"] - table["question_only"]["value"]
+    assert table["gain_from_image"]["difference"] == pytest.approx(gain)
     for condition in CONDITIONS:
         alone = as_json("score", f"probe/{condition}.jsonl")["overall"]
-        assert (alone["n"], alone["accuracy"]) == (60, table[condition]["overall"]["accuracy"])
+        assert (alone["n"], alone["accuracy"]) == (60, table[condition]["value"])
         assert read_run(f"probe/{condition}.jsonl")[1]["settings"]["condition"] == condition
 
 

@@ -62,7 +62,18 @@ def test_a_turned_photo_is_sent_upright():
     Image.new("RGB", (40, 20)).save("turned.jpg", exif=exif)
     with serving(lambda _: completion("yes")) as server:
         assert run("ask", server.address, "turned.jpg", "Upright?").stdout == "yes\n"
-    assert Image.open(io.BytesIO(picture_of(server.requests[0]))).size == (20, 40)
+    sent = Image.open(io.BytesIO(picture_of(server.requests[0])))
+    assert (sent.size, sent.format) == ((20, 40), "JPEG")
+
+
+def test_replies_that_were_cut_off_are_marked_and_counted():
+    def wordy(body):
+        return completion("The", "length") if prompt_of(body).startswith("what") else looking(body)
+
+    with serving(wordy) as server:
+        result = run("predict", server.address, *COLOURS, "--limit", 3)
+    assert "1 of 3 replies were cut off at the limit of 16 tokens" in result.stderr
+    assert [record.get("cut_off") for record in read_run("run.jsonl")[0]] == [True, None, None]
 
 
 def test_confidence_is_the_probability_of_the_reply():

@@ -1,6 +1,7 @@
 """Pretrained models, from the Hugging Face hub or a folder."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,8 @@ def reporting_load_errors(name: str) -> Iterator[None]:
     from transformers.utils import logging
 
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    if not sys.stderr.isatty():  # a terminal shows how far a download has come
+        logging.disable_progress_bar()
     try:
         yield
     except (OSError, ValueError, ImportError, SafetensorError) as error:

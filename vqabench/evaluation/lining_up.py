@@ -69,7 +69,10 @@ def line_up(
     other_ids = run.records.ids(run.id)[unjoined] if run.id and len(unjoined) else unjoined
     reading = Reading(run.layout, _title(run, column), _title(run, joined.on))
     files = [Path(run.source)] if os.path.isfile(run.source) else []  # noqa: PTH113
-    return LinedUp(run.source, outputs, reading, other_ids.tolist(), files, run.asked)
+    asked = run.asked
+    if asked is not None and joined.on != run.id and len(asked) == len(rows):
+        asked = benchmark.ids[rows].tolist()  # the benchmark has been renumbered since the run
+    return LinedUp(run.source, outputs, reading, other_ids.tolist(), files, asked)
 
 
 def refuse_conflicts(

@@ -47,6 +47,8 @@ class Own(Layout):
             records.without(DESCRIPTION_KEY),
             prediction="answer",
             id="question_id",
+            image=records.find("image_id"),
+            question=records.find("question"),
             confidence=records.find("confidence"),
         )
         # A table turns the description into text, and then it is a run like any other.

@@ -2,16 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vqabench.core.predictor import Record
 from vqabench.errors import ModelError, counted, shorten
 from vqabench.launch import is_first_process
-from vqabench.predictors.assignment import Assignment
-from vqabench.predictors.output import Output
+from vqabench.predictors.job import Job
 from vqabench.predictors.processes import from_every_process, own_share
 from vqabench.predictors.trained import RunFolder
 from vqabench.predictors.vision_language import (
@@ -23,18 +21,6 @@ from vqabench.predictors.vision_language import (
 from vqabench.progress import note, progress
 
 _FAILURES_BEFORE_A_FIRST_ANSWER = 64
-
-
-@dataclass(frozen=True)
-class Job:
-    assignment: Assignment
-    output: Output
-
-    def records(self) -> list[Record]:
-        return self.output.in_order(self.assignment.ids())
-
-    def unanswered(self) -> int:
-        return len(self.assignment.rows) - len(self.records())
 
 
 def complete(jobs: Sequence[Job]) -> None:
@@ -61,9 +47,19 @@ def complete(jobs: Sequence[Job]) -> None:
     if is_first_process():
         if failures:
             note(f"{counted(failures.total(), 'question')} got no answer. {_commonest(failures)}")
+        _note_cut_off_replies(jobs[0])
         for job in jobs:
             job.output.write(job.records())
     from_every_process(None)  # nobody goes on before the files are there
+
+
+def _note_cut_off_replies(job: Job) -> None:
+    records = job.output.records.values()
+    if cut_off := sum("cut_off" in record for record in records):
+        note(
+            f"{cut_off:,} of {len(records):,} replies were cut off at the limit of "
+            f"{counted(job.assignment.new_tokens, 'token')}, which --new-tokens sets."
+        )
 
 
 def _commonest(failures: Counter[str]) -> str:
@@ -73,14 +69,14 @@ def _commonest(failures: Counter[str]) -> str:
 def _show_pictures(model: VisionLanguageModel, jobs: Sequence[Job]) -> Counter[str]:
     """All jobs' prompts about a picture go together, and a repeated one is asked once."""
     asked: dict[tuple[str, str], None] = {}
-    waiting: dict[tuple[str, str], list[tuple[Output, Any]]] = defaultdict(list)
+    waiting: dict[tuple[str, str], list[tuple[Job, Any]]] = defaultdict(list)
     for job in jobs:
         items = job.assignment
         pairs = zip(items.images().tolist(), items.prompts().tolist(), strict=True)
         for key, pair in zip(items.ids(), pairs, strict=True):
             asked[pair] = None
             if str(key) not in job.output.records:
-                waiting[pair].append((job.output, key))
+                waiting[pair].append((job, key))
 
     # Batches are cut from the whole run, so that stopping it or sharing it changes no number.
     first, batches = jobs[0].assignment, []
@@ -106,8 +102,8 @@ def _show_pictures(model: VisionLanguageModel, jobs: Sequence[Job]) -> Counter[s
                 failures[outcome.reply.reason] += len(targets)
             else:
                 has_answered = True
-                for output, key in targets:
-                    output.add(record_of(key, outcome.reply))
+                for job, key in targets:
+                    job.output.add(job.labelled(record_of(key, outcome.reply)))
             if number == _FAILURES_BEFORE_A_FIRST_ANSWER and not has_answered:
                 raise ModelError(f"The first {number} questions all failed. {_commonest(failures)}")
             advance(1)
@@ -118,7 +114,7 @@ def _predict_rows(job: Job) -> None:
     items, output = job.assignment, job.output
     if isinstance(items.model, RunFolder):  # it is quick, and shares its work by itself
         for record in items.model.predict(items.benchmark, items.rows):
-            output.records[str(record["question_id"])] = record
+            output.records[str(record["question_id"])] = job.labelled(record)
         return
     images, keys = items.images().sorted(), np.array(list(map(str, items.ids())))
     is_own = np.isin(images.codes, list(own_share(range(len(images.labels)))))
@@ -135,5 +131,5 @@ def _predict_rows(job: Job) -> None:
                     "at most one dict for each of `rows`, with its question_id and an answer."
                 )
             wanted.remove(str(record["question_id"]))
-            output.add(record)
+            output.add(job.labelled(record))
             advance(1)

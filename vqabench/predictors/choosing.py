@@ -50,6 +50,12 @@ def open_model(model: Any, *, missing: str = "error", **options: Any) -> Predict
         return _pretrained(str(path), options)
     if is_import_path(name) or name in PREDICTORS.installed():
         return _from_object(PREDICTORS.load(name), options)
+    if (path / "adapter_config.json").is_file():
+        raise FileError(
+            f"{name} holds an adapter, such as LoRA, and no whole model. Merge it with peft's "
+            "merge_and_unload() and save that with its processor, or give vqabench.predict the "
+            "loaded pair (model, processor) in Python."
+        )
     if path.exists():
         raise FileError(
             f"{name} is not a run folder, which has a run.json, nor the folder of a Hugging Face "

@@ -5,6 +5,7 @@ The first line of such a file is the run's description, and each later line is a
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,18 @@ class Output:
     """Without a path, the records are only kept in memory."""
 
     def __init__(
-        self, path: Path | None, description: RunDescription, *, overwrite: bool, reuse: bool
+        self,
+        path: Path | None,
+        description: RunDescription,
+        *,
+        overwrite: bool,
+        reuse: bool,
+        still_holds: Callable[[Record], bool] = lambda _: True,
     ) -> None:
-        """`reuse` says that answers in a finished file of the same description still hold."""
+        """Take up the saved records that `still_holds` accepts.
+
+        Those of a finished file count only with `reuse`, which says that the model is the same.
+        """
         self.path, self.overwrite = path, overwrite
         # Through JSON, so that it compares equal to one that is read back.
         self.description = read_description("", msgspec.json.decode(_encode(description)))
@@ -48,13 +58,16 @@ class Output:
                 "run's settings."
             )
         self._folder = path.with_name(f"{path.name}.partial")
+        saved: list[Record] = []
         if path.exists() and path.stat().st_size and not overwrite:
             if reuse:
-                self.records = self._finished_records(path)
+                saved += self._finished_records(path).values()
             else:
                 self._must_equal = self._finished_records(path)
         for journal in sorted(self._folder.glob("*.part")):
-            self._read_journal(journal)
+            saved += self._read_journal(journal)
+        for record in filter(still_holds, saved):
+            self.records.setdefault(str(record["question_id"]), record)
 
     def _finished_records(self, path: Path) -> dict[str, Record]:
         with reporting_read_errors(path):
@@ -73,18 +86,18 @@ class Output:
         self._refuse_other_run(path, read_description(str(path), stored))
         return by_id
 
-    def _read_journal(self, journal: Path) -> None:
+    def _read_journal(self, journal: Path) -> list[Record]:
         with suppress(FileNotFoundError), journal.open("rb") as file:  # a peer may remove it
             lines = filter(None, map(_whole_line, file))
             if (stored := next(lines, None)) is None:
-                return
+                return []
             earlier = read_description(str(journal), stored)
             if self.overwrite and earlier.settings != self.description.settings:
                 journal.unlink()
-                return
+                return []
             self._refuse_other_run(self._folder, earlier)
-            for record in lines:
-                self.records.setdefault(str(record["question_id"]), record)
+            return list(lines)
+        return []
 
     def _refuse_other_run(self, place: Path, earlier: RunDescription) -> None:
         now = self.description.settings

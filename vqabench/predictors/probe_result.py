@@ -97,6 +97,8 @@ class Probe(Renderable):
         return {
             "signature": self.signature,
             "model": self.model,
+            **{name: result.figures()["headline"] for name, result in self.results.items()},
+            "gain_from_image": self.gains["question_only"].overall.to_dict(),
             "conditions": {name: result.to_dict() for name, result in self.results.items()},
             "gains": {name: gain.to_dict() for name, gain in self.gains.items()},
             "right_when_blind": self.right_when_blind,

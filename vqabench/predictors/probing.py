@@ -13,9 +13,9 @@ from vqabench.evaluation.protection import protect_inputs
 from vqabench.io.columns import Column, as_ids, locate
 from vqabench.io.storage import PathLike, write_file
 from vqabench.launch import is_first_process
-from vqabench.predictors.answering import Job, complete
+from vqabench.predictors.answering import complete
 from vqabench.predictors.assignment import Assignment, assign
-from vqabench.predictors.output import Output
+from vqabench.predictors.job import Job
 from vqabench.predictors.probe_result import Probe
 from vqabench.predictors.selection import image_ids, in_seeded_order
 from vqabench.predictors.trained import RunFolder
@@ -58,9 +58,7 @@ def probe(
     for condition, changed in _conditions(assignment, seed).items():
         path = None if out is None else Path(out) / f"{condition}.jsonl"
         protect_inputs([path], benchmarks=[test], overwrite=True)  # `Output` checks the rest
-        description = changed.description(condition=condition)
-        reuse = assignment.model.is_fixed_by_settings
-        jobs[condition] = Job(changed, Output(path, description, overwrite=overwrite, reuse=reuse))
+        jobs[condition] = Job(changed, path, overwrite=overwrite, condition=condition)
     complete(list(jobs.values()))
 
     asked = assignment.ids()
@@ -68,7 +66,7 @@ def probe(
     if not ids:
         raise ModelError("No question was answered under all four conditions.")
     results = {
-        condition: test.score(job.output.in_order(ids), subset=ids, name=condition, **scoring)
+        condition: test.score(job.predictions(ids), subset=ids, name=condition, **scoring)
         for condition, job in jobs.items()
     }
     name = str(jobs["full"].output.description.settings["model"])

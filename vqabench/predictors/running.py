@@ -14,9 +14,10 @@ from vqabench.io.columns import as_ids, locate
 from vqabench.io.scratch import scratch_folder
 from vqabench.io.storage import PathLike
 from vqabench.launch import is_first_process
-from vqabench.predictors.answering import Job, complete
+from vqabench.predictors.answering import complete
 from vqabench.predictors.assignment import Assignment, assign
 from vqabench.predictors.choosing import open_model
+from vqabench.predictors.job import Job
 from vqabench.predictors.output import Output
 from vqabench.predictors.trained import RunFolder
 from vqabench.predictors.vision_language import VisionLanguageModel
@@ -47,12 +48,9 @@ def carry_out(assignment: Assignment, out: PathLike | None, *, overwrite: bool) 
     # An earlier run in `path` may yet be continued, or be the same, so that is checked later.
     protect_inputs([path], benchmarks=[benchmark], others=features, overwrite=True)
     if benchmark.task.family == "vqa" and not isinstance(model, RunFolder):
-        reuse = model.is_fixed_by_settings
-        job = Job(
-            assignment, Output(path, assignment.description(), overwrite=overwrite, reuse=reuse)
-        )
+        job = Job(assignment, path, overwrite=overwrite)
         complete([job])
-        return job.records()
+        return job.predictions(assignment.ids())
 
     records = list(model.predict(benchmark, assignment.rows))
     if path is not None and is_first_process():

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from vqabench.core.benchmark import Benchmark
-from vqabench.errors import MatchError, UsageError, a_few, counted
+from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
+from vqabench.evaluation.join import are_row_numbers
 from vqabench.evaluation.subsets import Subset, read_subset
 from vqabench.features.pictures import Picture, pictures_in
 from vqabench.io.columns import Column, Ints, locate
 from vqabench.io.storage import PathLike
 from vqabench.progress import note
+
+_UNREADABLE_ENDINGS = (".heic", ".heif")
 
 
 def image_ids(benchmark: Benchmark) -> Column:
@@ -29,6 +32,12 @@ def find_pictures(benchmark: Benchmark, folder: PathLike | None) -> dict[str, Pi
     folder = folder or benchmark.origin.images
     if folder is None:
         raise UsageError(f"Name the folder with the pictures of {benchmark.name}: --images DIR.")
+    # Row 3 need not be about 3.jpg.
+    if benchmark.column("image_id") is None and are_row_numbers(benchmark.ids):
+        raise FileError(
+            f"{benchmark.name} does not say which picture each question is about. Give it a "
+            "column called image, with the names of the files."
+        )
     return pictures_in(Path(folder), image_ids(benchmark).labels)
 
 
@@ -58,6 +67,8 @@ def rows_with_pictures(
         f"Cannot find {counted(len(absent), 'picture')} of {benchmark.name} ({a_few(absent)}), "
         f"for {int((~has_picture).sum()):,} of {counted(len(rows), benchmark.item_noun)}"
     )
+    if any(image.lower().endswith(_UNREADABLE_ENDINGS) for image in absent):
+        gap += ". HEIC photos can't be read, so convert them to JPEG and name those"
     if not has_picture.any():
         raise MatchError(f"{gap}. Give the folder that holds them with --images.")
     if missing != "skip":

@@ -17,6 +17,7 @@ from PIL import ExifTags, Image
 from vqabench.core.predictor import Reply
 from vqabench.errors import ModelError, UsageError, a_few, shorten
 from vqabench.predictors.vision_language import (
+    CutOff,
     Failure,
     Outcome,
     Request,
@@ -27,7 +28,10 @@ from vqabench.predictors.vision_language import (
 KEY_VARIABLE = "OPENAI_API_KEY"
 CONCURRENCY, TIMEOUT_SECONDS, RETRIES = 16, 300.0, 5
 _OUTAGES_BEFORE_STOPPING = 16
-_MEDIA_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png"}
+_ENCODER_SETTINGS: dict[str, Any] = {
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "PNG": {"compress_level": 1},
+}
 
 
 class _TokenProbability(msgspec.Struct):
@@ -239,12 +243,13 @@ def _data_url(request: Request) -> str | None:
     with Image.open(BytesIO(content)) as stored:
         is_upright = stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
         is_plain = stored.mode in ("RGB", "L") and not stored.has_transparency_data
-        media_type = _MEDIA_TYPES.get(str(stored.format)) if is_upright and is_plain else None
-    if media_type is None:
+        # A phone's photo would be tens of megabytes as a PNG. MPO is JPEG with extra frames.
+        sent_as = "JPEG" if stored.format in ("JPEG", "MPO") else "PNG"
+    if not (is_upright and is_plain and stored.format == sent_as):
         converted = BytesIO()
-        request.photo_or_blank().save(converted, "PNG", compress_level=1)
-        content, media_type = converted.getvalue(), "image/png"
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+        request.photo_or_blank().save(converted, sent_as, **_ENCODER_SETTINGS[sent_as])
+        content = converted.getvalue()
+    return f"data:image/{sent_as.lower()};base64,{base64.b64encode(content).decode()}"
 
 
 def _read_completion(body: bytes) -> Reply | Failure:
@@ -260,6 +265,6 @@ def _read_completion(body: bytes) -> Reply | Failure:
     if not text:
         return Failure("The reply was empty.")
     tokens = choice.logprobs.content if choice.logprobs else None
-    if not tokens:
-        return Reply(text)
-    return Reply(text, math.exp(min(0.0, sum(token.logprob for token in tokens))))
+    confidence = math.exp(min(0.0, sum(token.logprob for token in tokens))) if tokens else None
+    kind = CutOff if choice.finish_reason == "length" else Reply
+    return kind(text, confidence)

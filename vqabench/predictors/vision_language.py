@@ -37,6 +37,10 @@ class Request:
         return self.photo or Image.new("RGB", _BLANK_SIZE, "gray")
 
 
+class CutOff(Reply):
+    """A reply that had not ended when it reached the limit of new tokens."""
+
+
 @dataclass(frozen=True)
 class Failure:
     """Why a question got no answer. It stays missing, and is asked again next time."""
@@ -92,6 +96,8 @@ def record_of(question_id: int | str, reply: Reply) -> Record:
     record: Record = {"question_id": question_id, "answer": reply.answer}
     if reply.confidence is not None:
         record["confidence"] = float(f"{reply.confidence:.6g}")
+    if isinstance(reply, CutOff):
+        record["cut_off"] = True
     return record
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vqabench.core.predictor import Reply
 from vqabench.errors import ModelError
+from vqabench.predictors.vision_language import CutOff
 
 # From the rows that go on (None for all) and their newest tokens, to their next logits.
 Step = Callable[[Tensor | None, Tensor], Tensor]
@@ -32,7 +33,8 @@ class Draft:
 
     def reply(self, tokenizer: Any) -> Reply:
         text = tokenizer.decode(self.tokens, skip_special_tokens=True)
-        return Reply(text.strip(), math.exp(self.log_probability))
+        kind = Reply if self.has_ended else CutOff
+        return kind(text.strip(), math.exp(self.log_probability))
 
 
 def add_likeliest(drafts: list[Draft], logits: Tensor, end_tokens: Collection[int]) -> Tensor:

@@ -12,6 +12,7 @@ from vqabench.core.predictor import Reply
 from vqabench.devices import choose_device, uses_bfloat16
 from vqabench.errors import FileError, ModelError, UsageError, a_few, require_choice
 from vqabench.hub import exact_revision, load_pretrained, reporting_load_errors
+from vqabench.launch import is_first_process
 from vqabench.predictors.hugging_face.blip import BlipGenerator
 from vqabench.predictors.hugging_face.chat import ChatGenerator
 from vqabench.predictors.hugging_face.processors import load_processor
@@ -137,6 +138,8 @@ class PretrainedModel(VisionLanguageModel):
     @cached_property
     def loaded(self) -> LoadedModel:
         model_class = self._model_class()
+        if is_first_process():
+            note(f"Loading {self.name} on {self.device}, in {self.dtype}")
         processor = load_processor(self.name, self.config, self.processor_settings, self._source)
         model, report = load_pretrained(
             model_class.from_pretrained,
