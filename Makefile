@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/scoring-installed
 	$(BIN)/vqabench score examples/grounded-seq2seq.json
 	$(BIN)/vqabench compare examples/grounded-seq2seq.json examples/updn.json
-	$(BIN)/vqabench leaderboard examples/*.json
+	$(BIN)/vqabench leaderboard examples/outputs/model-a examples/outputs/model-b
 
 test: .venv/dev-installed
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
