@@ -32,6 +32,10 @@ class Plot:
     def has_intervals(self) -> bool:
         return any(mark.ci for mark in self.marks)
 
+    @property
+    def has_bare_marks(self) -> bool:
+        return not all(mark.ci for mark in self.marks)
+
     @cached_property
     def ticks(self) -> list[float]:
         """Round values, from below the lowest mark to above the highest."""

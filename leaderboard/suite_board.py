@@ -20,6 +20,7 @@ from vqabench.report.document import Cell, Document, Table, interval, number
 from vqabench.report.renderable import Renderable
 from vqabench.stats.average import Average
 from vqabench.stats.ranking import Pair, Standing
+from vqabench.stats.scores import Interval
 
 from .page import BOARD_FORMATS, Mark, Plot, render_board
 
@@ -33,6 +34,11 @@ def pair_dict(pair: Pair) -> dict[str, Any]:
         del content["as_sentences"]
         return content
     return content | {"disputed": pair.disputed}
+
+
+def _short_interval(bounds: Interval | None) -> str:
+    """It stands under its figure, and sets the column's width."""
+    return "–".join(map(number, bounds)) if bounds and bounds[0] >= 0 else interval(bounds)
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,7 +141,7 @@ class SuiteBoard(Renderable):
     def _average_cell(self, name: str, averages: dict[str, Average]) -> Cell:
         average = averages[name]
         spread = "" if average.spread is None else f" ± {number(average.spread)}"
-        return Cell(number(average.value) + spread, detail=interval(average.ci))
+        return Cell(number(average.value) + spread, detail=_short_interval(average.ci))
 
     def _average_cells(self) -> list[Cell]:
         ranking = self.suite.ranking
@@ -152,13 +158,13 @@ class SuiteBoard(Renderable):
     def _columns_of(self, title: str, runs: RankedRuns) -> list[tuple[str, list[Cell]]]:
         results = {result.name: result for result in runs.results}
         written = {
-            name: replace(cell, detail=interval(results[name].overall.ci))
+            name: replace(cell, detail=_short_interval(results[name].overall.ci))
             for name, cell in runs.headline_cells().items()
         }
         columns = [(counted_title(title, runs.results[0].headline), written)]
         if runs.as_sentences:
             sentences = {
-                name: Cell(number(result.overall.value), detail=interval(result.overall.ci))
+                name: Cell(number(result.overall.value), detail=_short_interval(result.overall.ci))
                 for name, result in runs.as_sentences.items()
             }
             columns.append((f"{title}, as sentences", sentences))
@@ -236,7 +242,8 @@ class SuiteBoard(Renderable):
         for title in self._titles():
             results = [row.result for row in self.suite.columns[title].rows]
             marks = [Mark(r.name, r.overall.value, r.overall.ci) for r in results]
-            plots.append(Plot(f"{title}: {metric_label(results[0])}", marks))
+            if len(marks) > 1:  # one mark alone shows nothing that the table doesn't
+                plots.append(Plot(f"{title}: {metric_label(results[0])}", marks))
         return plots
 
     def render(self, format: str = "table") -> str:

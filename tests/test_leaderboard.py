@@ -144,6 +144,7 @@ def test_a_phone_shows_the_names_while_the_table_scrolls(open_page):
     page = open_page(write("board.html", wide_board().render("html")))
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_text("scrolls sideways").wait_for()
     page.locator(".scroll").evaluate("box => box.scrollLeft = 10000")
     name = page.locator("td.name").first.bounding_box()
     assert 0 <= name["x"] < name["x"] + name["width"] < 200

@@ -18,6 +18,7 @@ from vqabench.evaluation.verdicts import (
     Sides,
     caveats_of,
     marks_caption,
+    name_of_test,
     resampled_units,
     seeds_caption,
     sentence_readings,
@@ -254,7 +255,7 @@ class Comparison(Renderable):
 
     def _table(self, first_title: str, rows: Sequence[Row]) -> Table:
         contrasts = self._contrasts(rows)
-        caption = [marks_caption([contrast for _, contrast in contrasts])]
+        caption = [marks_caption([test for _, test in contrasts], name_of_test([self.a, self.b]))]
         if any(test.p_adjusted is not None for _, test in rows):
             others = "" if first_title else f" other than {self.a.headline.label}"
             caption.append(f"The p-values{others} are Holm-adjusted.")

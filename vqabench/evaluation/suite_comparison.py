@@ -11,6 +11,7 @@ from vqabench.evaluation.verdicts import (
     Contrast,
     Sides,
     marks_caption,
+    name_of_test,
     resampled_units,
     seeds_caption,
 )
@@ -157,8 +158,10 @@ class SuiteComparison(Renderable):
         rows = [row for column, test in self.contrasts.items() for row in test.table_rows(column)]
         sides = self._sides
         caption = [
-            marks_caption([*self.contrasts.values(), self.contrast]),
-            "The p-values other than the average's are Holm-adjusted.",
+            marks_caption(
+                [*self.contrasts.values(), self.contrast], name_of_test(self.suite.results())
+            ),
+            "The average has a paired t-test, and the other p-values are Holm-adjusted.",
             seeds_caption({sides.a: sides.seeds_a, sides.b: sides.seeds_b}),
             self.suite.metrics_caption(),
             self.suite.average_caption(),

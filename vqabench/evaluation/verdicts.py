@@ -82,10 +82,18 @@ def _p(test: Difference) -> float | None:
     return test.p_value if test.p_adjusted is None else test.p_adjusted
 
 
-def marks_caption(contrasts: Sequence[Contrast]) -> str:
+def marks_caption(contrasts: Sequence[Contrast], test: str) -> str:
+    caption = f"* marks p < 0.05 (two-sided {test})"
     if any(contrast.disputed for contrast in contrasts):
-        return f"* marks p < 0.05, and {DISPUTED_MARK} a test on which the two readings disagree."
-    return "* marks p < 0.05."
+        caption += f", and {DISPUTED_MARK} a test on which the two readings disagree"
+    return f"{caption}."
+
+
+def name_of_test(results: Sequence[Result]) -> str:
+    """That of the test between two runs on one benchmark."""
+    if any(result.seeds > 1 for result in results):
+        return f"paired t-test over {resampled_units(results)} and seeds"
+    return f"paired bootstrap over {resampled_units(results)}"
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ def _tabular(table: Table) -> list[str]:
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
-def _float(table: Table, label: str) -> list[str]:
+def _float(table: Table, label: str, notes: str = "") -> list[str]:
     """In one column if it fits, else across both, else in blocks of columns under each other."""
     widths = [
         min(_WIDEST_TEXT, max(map(_cell_width, column))) + 2 * _PADDING
@@ -142,6 +142,9 @@ def _float(table: Table, label: str) -> list[str]:
     lines += [rf"\label{{{label}}}", rf"\footnotesize\setlength{{\tabcolsep}}{{{_PADDING}pt}}"]
     for block in table.in_blocks(widths, _PAGE_ROOM):
         lines += [r"\par\smallskip", *_tabular(block)]
+    if notes:
+        text = _latex_text(notes).replace("/", r"/\allowbreak{}")  # for addresses
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {text}}}")
     return [*lines, rf"\end{{{kind}}}"]
 
 
@@ -154,8 +157,9 @@ def latex(document: Document) -> str:
     for position, table in enumerate(document.tables, 1):
         if position == 1:
             sources = [f"{source}." for source in document.sources]
-            caption = [f"{document.title}.", table.caption, *document.remarks, *sources]
-            lines += _float(replace(table, caption=" ".join(caption)), label)
+            caption = [f"{document.title}.", table.caption]
+            notes = " ".join([*document.remarks, *sources])
+            lines += _float(replace(table, caption=" ".join(caption)), label, notes)
         else:
             caption = [f"{document.title}, continued.", table.caption]
             lines += _float(replace(table, caption=" ".join(caption)), f"{label}-{position}")

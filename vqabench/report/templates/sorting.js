@@ -22,3 +22,11 @@ for (const table of document.querySelectorAll("table.sortable")) {
     header.addEventListener("keydown", (event) => event.key === "Enter" && sort());
   });
 }
+
+// Phones hide scroll bars, so nothing else shows that a table goes on past the screen.
+for (const box of document.querySelectorAll(".scroll")) {
+  const hint = Object.assign(document.createElement("p"), { className: "note scroll-hint", hidden: true });
+  hint.textContent = "The table scrolls sideways for more columns.";
+  box.after(hint);
+  new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth)).observe(box);
+}
