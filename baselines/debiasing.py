@@ -24,7 +24,7 @@ from vqabench.training.vqa_examples import PickedAnswers
 class Debiased(Classifier):
     """Stands before a classifier among a class's bases, and replaces its `forward`."""
 
-    keys: ClassVar[type[msgspec.Struct]]  # what the loss adds to the model's settings
+    keys: ClassVar[type[msgspec.Struct]] = msgspec.Struct  # what it adds to the model's settings
 
     @classmethod
     @cache
@@ -37,7 +37,8 @@ class Debiased(Classifier):
         if issubclass(base, Debiased):
             raise UsageError(f"{base.__name__} has a debiasing loss already.")
         recipes = cls.with_own_keys(base.recipes)
-        return type(cls.__name__ + base.__name__, (cls, base), {"recipes": recipes})
+        own = {"recipes": recipes, "loss_and_base": (cls, base)}
+        return type(cls.__name__ + base.__name__, (cls, base), own)
 
     @classmethod
     def with_own_keys(cls, recipes: dict[str, Recipe]) -> dict[str, Recipe]:

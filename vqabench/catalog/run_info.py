@@ -42,6 +42,7 @@ class RunInfo(msgspec.Struct):
     missing: str = "error"
     init: str | None = None
     inputs: str | None = None  # a digest of the question text and the features
+    code: str | None = None  # a digest of an outside model's code
 
 
 def read_run_info(folder: Path) -> RunInfo:
@@ -115,12 +116,18 @@ def refuse_mixed_seeds(folders: Iterable[Path]) -> None:
             )
 
 
-_DIGESTS = ("their training data", "their --val", "their features or question text", "--init")
+_DIGESTS = (
+    "their training data",
+    "their --val",
+    "their features or question text",
+    "their model's code",
+    "--init",
+)
 
 
 def _method_of(folder: Path, info: RunInfo) -> dict[str, Any]:
     # Each seed may start from a pretraining run of its own.
-    data = (info.train and info.train.digest, info.val and info.val.digest, info.inputs)
+    data = (info.train and info.train.digest, info.val and info.val.digest, info.inputs, info.code)
     method = {"the model": info.model, **dict(zip(_DIGESTS, (*data, bool(info.init)), strict=True))}
     recipe = {key.partition(".")[2]: value for key, value in read_recipe_keys(folder).items()}
     return method | {key: value for key, value in recipe.items() if key not in FREE_KEYS}

@@ -5,7 +5,10 @@ import click
 from vqabench.cli.training_options import one_run, train_and_score
 from vqabench.training.catalogue import MODELS
 
-_OTHERS = "an installed model; or your own, as module:Class."
+_OTHERS = (
+    "an installed model; or your own, as module:Class. "
+    "NAME+LOSS trains a classifier with a debiasing loss: rubi, lmh, adv or module:Class."
+)
 
 
 @click.command("train-baseline", epilog=f"NAME is one of: {', '.join(MODELS)}; {_OTHERS}")

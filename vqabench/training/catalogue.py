@@ -18,7 +18,7 @@ DEFAULT_SPLITS = {
     "vcr": ("shapes-vcr-train", "shapes-vcr-val"),
     "refexp": ("shapes-refexp-train", "shapes-refexp-val"),
 }
-DEFAULT_IN_DOMAIN = {"shapes-test": "shapes-val"}
+DEFAULT_IN_DOMAIN = {("shapes-train", "shapes-test"): "shapes-val"}
 LOSSES = ("rubi", "lmh", "adv")  # as in `san+rubi`
 
 
@@ -31,7 +31,11 @@ class Entry:
     is_trained: bool = True  # False for a blind rule, which is a function
     corpus: str = ""  # the function that reads a pretraining model's data, in place of a benchmark
     base: str = ""  # the model that a study compares this one with
-    loss: str = ""  # one of LOSSES, put over the class
+    loss: str | type = ""  # put over the class: one of LOSSES, or an outside class
+
+    @property
+    def is_outside(self) -> bool:
+        return any(isinstance(part, type) for part in (*self.by_task.values(), self.loss))
 
     def load(self, name: str, task: str) -> Any:
         if task not in self.by_task:
@@ -42,9 +46,13 @@ class Entry:
         found = self.by_task[task]
         if isinstance(found, str):
             found = resolve_name(f"vqabench.{self.module}:{found}")
-        if self.loss:
-            return resolve_name("vqabench.baselines.debiasing:LOSSES")[self.loss].over(found)
-        return found
+        if not self.loss:
+            return found
+        return _bundled_losses().get(self.loss, self.loss).over(found)
+
+
+def _bundled_losses() -> Any:
+    return resolve_name("vqabench.baselines.debiasing:LOSSES")
 
 
 def _reference(**preset: Any) -> Entry:
@@ -90,10 +98,10 @@ def name_model(model: str | type) -> str:
     """The name under which runs record what the user asked for. This may import their code."""
     if not isinstance(model, str):
         require_training_extra()
-        return outside_models.adopt(model)
+        return _name_class(model)
     base, plus, loss = model.rpartition("+")
-    if plus and loss.lower() in LOSSES:
-        return f"{name_model(base)}+{loss.lower()}"
+    if plus:
+        return f"{name_model(base)}+{_name_loss(loss)}"
     spellings = {name.lower(): name for name in MODELS} | {"reference": REFERENCE}
     for letter in ABLATIONS:
         spellings[letter.lower()] = spellings[f"ablation-{letter.lower()}"] = ablation_name(letter)
@@ -102,17 +110,41 @@ def name_model(model: str | type) -> str:
     return outside_models.adopt_by_name(model, MODELS)
 
 
+def _name_class(kind: Any) -> str:
+    """A bundled class keeps its usual name, and `Loss.over(Base)` is named by its two parts."""
+    if parts := getattr(kind, "__dict__", {}).get("loss_and_base"):
+        return f"{_name_class(parts[1])}+{_name_loss(parts[0])}"
+    for name, entry in MODELS.items():
+        is_plain = entry.is_trained and not (entry.preset or entry.loss)
+        in_module = getattr(kind, "__module__", "") == f"vqabench.{entry.module}"
+        if is_plain and in_module and getattr(kind, "__name__", "") in entry.by_task.values():
+            return name
+    return outside_models.adopt(kind)
+
+
+def _name_loss(loss: str | type) -> str:
+    if not isinstance(loss, str):
+        bundled = {kind: name for name, kind in _bundled_losses().items()}
+        return bundled.get(loss) or outside_models.adopt(loss, as_loss=True)
+    if loss.lower() in LOSSES:
+        return loss.lower()
+    return outside_models.adopt_by_name(loss, LOSSES, as_loss=True)
+
+
 def entry_of(name: str) -> Entry:
     """`name` may come from a run folder, so it leads only to code that the user has chosen."""
     if name in MODELS:
         return MODELS[name]
     base, plus, loss = name.rpartition("+")
-    if plus and loss in LOSSES:
+    if plus:
         if not (entry := entry_of(base)).is_trained:
             raise UsageError(f"{base} learns nothing, so it can't be trained with {loss}.")
         if entry.loss:
             raise UsageError(f"{base} has a debiasing loss already.")
-        return replace(entry, loss=loss)
+        if loss in LOSSES:
+            return replace(entry, loss=loss)
+        require_training_extra()
+        return replace(entry, loss=outside_models.find(loss, LOSSES, as_loss=True))
     require_training_extra()
     kind = outside_models.find(name, MODELS)
     return Entry(kind.__module__, {kind.examples.family: kind})
@@ -120,15 +152,15 @@ def entry_of(name: str) -> Entry:
 
 def base_of(name: str) -> str:
     """The model that a study compares this one with, if any. It imports no outside code."""
-    base, plus, loss = name.rpartition("+")
-    if plus and loss in LOSSES:
-        return base
+    if "+" in name:
+        return name.rpartition("+")[0]
     return MODELS[name].base if name in MODELS else ""
 
 
 def short_name(name: str) -> str:
     """For folders and tables: `mine:MyModel` becomes `MyModel`."""
-    return name.rpartition(":")[2].rpartition("<locals>.")[2]
+    parts = name.split("+")
+    return "+".join(part.rpartition(":")[2].rpartition("<locals>.")[2] for part in parts)
 
 
 def require_training_extra() -> None:

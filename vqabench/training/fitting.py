@@ -58,6 +58,7 @@ def fit_run(plan: Plan) -> Path:
     learned, held_out = _parts(learner, store, training, validation)
     learned.feeder.host_tensors(learned.units[:1], np.zeros(1))  # bad data fails before a folder
     learner.model.start_training(learned.feeder.examples, learned.units)
+    learner.model.to(world.device)  # with any buffer that it has just made
 
     folder = _open_folder(plan, learner)
     if world.leads:
@@ -168,6 +169,8 @@ def _open_folder(plan: Plan, learner: Learner) -> Path:
             run_info.VOCABULARY: msgspec.json.encode(learner.vocabulary),
         }
         run_folder.create(folder, plan.info, files)
+    elif world.leads and plan.earlier and plan.earlier.code != plan.info.code:
+        run_info.write_run_info(folder, plan.info)
     return folder
 
 

@@ -18,6 +18,7 @@ from vqabench.training.catalogue import (
     require_training_extra,
     short_name,
 )
+from vqabench.training.code_digest import digest_of_code
 from vqabench.training.options import TrainOptions
 
 _MOST_SEEDS = 2**32
@@ -73,8 +74,11 @@ def plan_run(model: str, options: TrainOptions) -> Plan:
         missing=options.missing or "error",
         init=str(Path(options.init).resolve()) if options.init else None,
     )
+    if entry.is_outside:
+        info.code = digest_of_code(entry.load(model, info.task))
     if earlier:
         _refuse_other_run(str(options.out), earlier, info)
+        refuse_other_code(Path(str(options.out)), earlier, info)
     return Plan(info, earlier, options, entry, train, val, test)
 
 
@@ -144,11 +148,20 @@ def _refuse_other_run(folder: str, earlier: RunInfo, now: RunInfo) -> None:
         )
 
 
+def refuse_other_code(folder: Path, earlier: RunInfo, now: RunInfo) -> None:
+    """Until a run has saved any weights, its code may still be mended."""
+    if earlier.code != now.code and run_folder.has_weights(folder):
+        raise UsageError(
+            f"The code of {now.model} has changed since it trained {folder}, so that run is not "
+            "one of the present model. Remove the model's earlier runs, or choose another --out."
+        )
+
+
 def first_difference(earlier: RunInfo, now: RunInfo, names: tuple[str, ...]) -> str | None:
     """In words such as `another seed: 3`."""
     for name in names:
         old, new = getattr(earlier, name), getattr(now, name)
-        if name == "model" and old == f"__main__:{short_name(new)}":
+        if name == "model" and "__main__:" in old and short_name(old) == short_name(new):
             continue  # a script's own class, now named by its module
         if getattr(old, "digest", old) != getattr(new, "digest", new):
             was = f"{old.location} as it was then" if isinstance(old, BenchmarkRecord) else old

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from vqabench.catalog.run_info import (
+    CHECKPOINT,
     PREDICTIONS,
     VOCABULARY,
     WEIGHTS,
@@ -54,6 +55,10 @@ def claim_number(model: str) -> int:
 
 def is_finished(folder: Path, info: RunInfo) -> bool:
     return (folder / (PREDICTIONS if info.benchmark else WEIGHTS)).is_file()
+
+
+def has_weights(folder: Path) -> bool:
+    return (folder / CHECKPOINT).is_file() or (folder / WEIGHTS).is_file()
 
 
 def refuse_taken(folder: Path) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vqabench.devices import World, keep_freed_memory, mixed_precision
+from vqabench.errors import UsageError
 from vqabench.io.columns import Floats, Ints
 from vqabench.progress import note
 from vqabench.training.checkpoints import Tensors
@@ -70,7 +71,13 @@ class Step:
         self.optimizer.zero_grad(set_to_none=True)
         device = self.world.device
         with mixed_precision(device, self.training.wants_bfloat16(device.type)):
-            loss = self._losses(self.feeder.batch(tensors)).sum() * tensors["weight"]
+            losses = self._losses(self.feeder.batch(tensors))
+        if not losses.ndim:  # a mean would be divided by the batch's size a second time
+            raise UsageError(
+                f"{type(self.model).__name__} gave one loss for the whole batch. It must give "
+                'one for each item, as with reduction="none".'
+            )
+        loss = losses.sum() * tensors["weight"]
         loss.backward()
         if self.training.clip_value:
             nn.utils.clip_grad_value_(self.model.parameters(), self.training.clip_value)

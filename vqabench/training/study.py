@@ -28,7 +28,7 @@ from vqabench.training.catalogue import (
     short_name,
 )
 from vqabench.training.options import TrainOptions
-from vqabench.training.plan import Plan, first_difference, plan_run
+from vqabench.training.plan import Plan, first_difference, plan_run, refuse_other_code
 from vqabench.training.runs import blind_records, run_plan
 from vqabench.training.study_tables import ABLATED, Method, write_tables
 
@@ -70,7 +70,7 @@ def reproduce(
     plans = _plan_models(list(map(name_model, listed(models) or (*COMPARED, *ABLATED))), given)
     domain = _load_in_domain(in_domain, out, plans[0])
     _refuse_other_data(out, plans[0])
-    plans = _settle_recipes(out, plans)
+    plans = _settle_recipes(out, plans, domain)
 
     for position, plan in enumerate(plans):
         name = short_name(plan.info.model)
@@ -112,8 +112,8 @@ def _load_in_domain(given: PathLike | Benchmark | None, out: Path, plan: Plan) -
     assert plan.test
     if given is None and (path := out / _IN_DOMAIN_RECORD).is_file():
         return loading.load_recorded(decode(str(path), read_content(path), BenchmarkRecord), out)
-    if given is None and plan.options.benchmark is None:
-        given = DEFAULT_IN_DOMAIN.get(plan.test.name)
+    if given is None:
+        given = DEFAULT_IN_DOMAIN.get((plan.train.name, plan.test.name))
     if given is None:
         return None
     domain = loading.load_benchmark(given)
@@ -153,7 +153,7 @@ def _refuse_other_data(out: Path, plan: Plan) -> None:
             )
 
 
-def _settle_recipes(out: Path, plans: list[Plan]) -> list[Plan]:
+def _settle_recipes(out: Path, plans: list[Plan], domain: Benchmark | None) -> list[Plan]:
     """All seeds of a model get one recipe, and all models hold out the same share of images."""
     if not (trained := [plan for plan in plans if plan.entry.is_trained]):
         return plans
@@ -162,18 +162,22 @@ def _settle_recipes(out: Path, plans: list[Plan]) -> list[Plan]:
     from vqabench.training.starting import choose_recipe, recipe_change
 
     device = choose_device(trained[0].options.device)
+    trained = _with_own_settings(trained)
     recipes = {plan.info.model: choose_recipe(plan, device) for plan in trained}
     share = _held_out_share(out, trained, recipes)
     settled = [plan for plan in plans if not plan.entry.is_trained]
+    seeing = None
     for plan in trained:
         recipe = recipes[plan.info.model].changed({"held_out": share})
         if plan.model_class.region_form(recipe.model):
-            splits.load_features(plan.options.features, plan.train)
+            seeing = plan
         for folder in _runs(out):
             if folder.parent.name != short_name(plan.info.model):
                 continue
-            if other := first_difference(read_run_info(folder), plan.info, ("model", "init")):
+            earlier = read_run_info(folder)
+            if other := first_difference(earlier, plan.info, ("model", "init")):
                 raise UsageError(f"{folder} was started with {other}. Remove it, {_ELSEWHERE}.")
+            refuse_other_code(folder, earlier, plan.info)
             if change := recipe_change(stored_recipe(folder, plan.model_class), recipe):
                 raise UsageError(
                     f"{folder} was trained with another recipe than this command's: its {change}. "
@@ -182,7 +186,40 @@ def _settle_recipes(out: Path, plans: list[Plan]) -> list[Plan]:
                 )
         settings = {**plan.options.settings, "training.held_out": share}
         settled.append(replace(plan, options=replace(plan.options, settings=settings)))
+    if seeing:
+        _check_features(out, seeing, domain)
     return settled
+
+
+def _with_own_settings(plans: list[Plan]) -> list[Plan]:
+    """A key that only some of the models have, such as a loss's strength, is set for those."""
+    given = plans[0].options.settings
+    recipes = [next(iter(plan.model_class.recipes.values())) for plan in plans]
+    known = {key for key in given if any(_has_key(recipe, key) for recipe in recipes)}
+    changed = []
+    for plan, recipe in zip(plans, recipes, strict=True):
+        own = {key: given[key] for key in given if key not in known or _has_key(recipe, key)}
+        changed.append(replace(plan, options=replace(plan.options, settings=own)))
+    return changed
+
+
+def _has_key(recipe: Any, key: str) -> bool:
+    table, _, name = key.rpartition(".")
+    return any(table in ("", title) and hasattr(part, name) for title, part in vars(recipe).items())
+
+
+def _check_features(out: Path, plan: Plan, domain: Benchmark | None) -> None:
+    """Before anything trains: they cover the in-domain split, and are those of earlier runs."""
+    store = splits.load_features(plan.options.features, plan.train)
+    if domain and plan.info.missing == "error":
+        splits.feature_rows(store, domain, splits.items_to_answer(domain), "error")
+    inputs = splits.digest_of_inputs(filter(None, (plan.train, plan.test, plan.val)), store)
+    for folder in _runs(out):
+        if (earlier := read_run_info(folder)).feature_width and earlier.inputs != inputs:
+            raise UsageError(
+                f"{folder} was started with other features or question text, and the runs of a "
+                f"study share their data. Repeat that run's options, {_ELSEWHERE}."
+            )
 
 
 def _held_out_share(out: Path, plans: list[Plan], recipes: dict[str, Any]) -> float:

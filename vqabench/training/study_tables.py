@@ -64,6 +64,7 @@ def write_tables(out: Path, methods: list[Method], train: Benchmark, missing: st
     bases = {m.name: short_name(base_of(m.model)) for m in methods}
     if bases := {name: base for name, base in bases.items() if base in by_name}:
         _write_document(out / "against-base", _against_base(bases, splits, by_name))
+        note(f"{out / 'against-base.md'} sets each method against its base model.")
     if isinstance(train, VqaBenchmark):
         _write_priors(out, train, splits[""], splits.get("-in-domain"))
     note(f"The tables are in {out}")
