@@ -106,7 +106,7 @@ def test_a_run_may_carry_its_references():
     assert as_json("score", write("run.json", records))["overall"]["accuracy"] == 75
 
 
-def test_large_files_take_the_typed_path_to_the_same_scores():
+def test_a_long_file_scores_the_same_wrapped_as_lines_or_with_a_late_key():
     records = [row | {"answers": [{"answer": a} for a in row["answers"]]} for row in questions(900)]
     given = {row["question_id"]: "yes" for row in records}
     late_key = [*records[:-1], records[-1] | {"surprise": 1}]

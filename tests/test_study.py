@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import h5py
 import pytest
 from helpers import as_json, questions, refusal, run, write
 from toy_data import records
@@ -103,6 +104,17 @@ def test_an_earlier_trial_is_not_pooled_with_full_seeds(study):
 )
 def test_a_new_model_must_share_the_studys_data(study, change, cause):
     assert cause in refusal("reproduce", "dlstm-q", *flags(study | change))
+
+
+def test_a_new_model_must_share_the_studys_features(study):
+    with h5py.File(shutil.copy(study["features"], "other.h5"), "r+") as file:
+        file["features"][0] += 1
+    assert "other features" in refusal("reproduce", "san", *flags(study | {"features": "other.h5"}))
+
+
+def test_the_features_must_cover_the_in_domain_split_before_anything_trains(job):
+    assert "lacks" in refusal("reproduce", "san", *flags(job), "--in-domain", "shapes-test")
+    assert not Path("runs").exists()
 
 
 def test_models_whose_recipes_differ_hold_out_one_share(job, monkeypatch):

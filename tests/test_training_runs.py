@@ -133,6 +133,13 @@ def test_questions_without_answers_are_predicted(job):
     assert vqabench.export("run", "test.json", "submission.json").items == 12
 
 
+def test_a_run_that_skipped_images_without_features_scores_with_no_option(job):
+    options = job | {"benchmark": write("val.jsonl", records("val")[:180]), "out": "run"}
+    printed = as_json("train-baseline", "dlstm-qi", *flags(options), "--missing", "skip")
+    assert as_json("score", "run")["overall"] == printed["overall"]
+    assert printed["overall"]["n"] == 120
+
+
 def test_format_1_of_run_json_opens():
     record = {"location": "shapes-test", "digest": "c6ac23cdfd"}
     write("run/run.json", {"format_version": 1, "model": "prior", "seed": 0, "benchmark": record})

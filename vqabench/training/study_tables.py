@@ -18,7 +18,7 @@ from vqabench.report.document import Cell, Document, Table, interval, number, p_
 from vqabench.report.formats import markdown
 from vqabench.report.latex import latex
 from vqabench.stats.inference import holm_adjusted
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.tasks.vqa import VqaTask
 from vqabench.training.catalogue import ABLATIONS, REFERENCE, ablation_name, base_of, short_name
 
 ABLATED = {ablation_name(letter): letter for letter in ABLATIONS}
@@ -65,7 +65,7 @@ def write_tables(out: Path, methods: list[Method], train: Benchmark, missing: st
     if bases := {name: base for name, base in bases.items() if base in by_name}:
         _write_document(out / "against-base", _against_base(bases, splits, by_name))
         note(f"{out / 'against-base.md'} sets each method against its base model.")
-    if isinstance(train, VqaBenchmark):
+    if isinstance(train.task, VqaTask):
         _write_priors(out, train, splits[""], splits.get("-in-domain"))
     note(f"The tables are in {out}")
     return replace(board, why_not_published="")
