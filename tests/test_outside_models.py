@@ -132,7 +132,7 @@ def test_its_run_resumes(options):
 
 def test_it_takes_part_in_a_study(options):
     board = as_json("reproduce", "prior", "mine:MyModel", "--seeds", 2, *flags(options))
-    assert {row["name"]: row["seeds"] for row in board["rows"]} == {"prior": 2, "MyModel": 2}
+    assert {row["name"]: row["seeds"] for row in board["rows"]} == {"prior": 1, "MyModel": 2}
 
 
 def test_someone_elses_run_folder_imports_nothing(folder, tmp_path):

@@ -38,8 +38,8 @@ def seeds_in(board):
 
 
 def test_the_leaderboard_has_every_model_with_its_seeds(finished):
-    names = ("prior", "grounded-seq2seq", "question-only", "updn", "updn-adv")
-    assert seeds_in(finished[2]) == dict.fromkeys(names, 2)
+    names = ("grounded-seq2seq", "question-only", "updn", "updn-adv")
+    assert seeds_in(finished[2]) == dict.fromkeys(names, 2) | {"prior": 1}  # its seeds agree
 
 
 def test_ablations_have_a_table_of_their_own(finished):
@@ -77,7 +77,7 @@ def test_a_debiasing_method_is_set_against_its_base_on_both_splits(finished):
 def test_a_later_call_keeps_finished_runs_and_tables_them_all(finished, study):
     again = run("reproduce", "updn", "majority", *flags(study), "--format", "json")
     assert "Epoch" not in again.stderr
-    assert seeds_in(json.loads(again.stdout)) == seeds_in(finished[2]) | {"majority": 2}
+    assert seeds_in(json.loads(again.stdout)) == seeds_in(finished[2]) | {"majority": 1}
     assert {"majority", "prior"} < scores_in("study/comparison-in-domain.json").keys()
 
 

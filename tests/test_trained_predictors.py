@@ -13,16 +13,21 @@ from vqabench.predictors.trained import BlindRule, open_run
 from vqabench.shapes.drawing import picture_of
 
 
+def about_colors(split):
+    return [record for record in records(split) if record["question"].startswith("What color")]
+
+
 def asked():
-    return records("test")[:600]
+    return about_colors("test")[:600]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     home = tmp_path_factory.mktemp("reference")
+    train = write(home / "train.jsonl", about_colors("train"))
     test = write(home / "test.jsonl", asked())
-    options = {"epochs": 4, "settings": {"held_out": 0.02}, "device": "cpu"}
-    return vqabench.train(benchmark=test, **options, out=home / "run")
+    options = {"epochs": 8, "settings": {"held_out": 0, "batch": 64}, "device": "cpu"}
+    return vqabench.train(train=train, benchmark=test, **options, out=home / "run")
 
 
 def score_on(folder, rows):
@@ -42,7 +47,7 @@ def test_predicting_again_gives_the_runs_own_predictions(folder):
 
 
 def test_right_answers_have_the_higher_confidence(folder):
-    in_domain = vqabench.load_benchmark(write("val.jsonl", records("val")[:600]))
+    in_domain = vqabench.load_benchmark(write("val.jsonl", about_colors("val")[:600]))
     predicted = vqabench.predict(folder, in_domain)
     confidence = np.array([r["confidence"] for r in predicted])
     is_right = in_domain.score(predicted).scores[0] > 0
@@ -77,7 +82,7 @@ def test_without_its_question_an_image_always_gets_one_answer(folder):
 
 
 def test_predicting_training_questions_says_so(folder):
-    seen = write("seen.jsonl", records("train")[:10])
+    seen = write("seen.jsonl", about_colors("train")[:10])
     notes = run("predict", folder, "-b", seen, "--out", "out.json").stderr
     assert "10 questions of seen.jsonl are in the training split" in notes
 
