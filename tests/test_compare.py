@@ -163,3 +163,12 @@ def test_every_table_says_what_was_read_for_each_run(command, place):
     content = json.dumps(as_json(*arguments))
     assert '"prediction_column": "completion"' in content
     assert '"unread": 50' in content
+
+
+@pytest.mark.usefixtures("good_and_poor")
+def test_a_family_too_large_for_the_bootstrap_still_finds_large_gaps():
+    records = [record | {"part": f"p{record['image_id'] % 6}"} for record in RECORDS]
+    arguments = ("compare", "good.json", "poor.json", "-b", write("parts.json", records))
+    arguments += ("--by", "part", "--resamples", 100)
+    assert all(row["p_adjusted"] < 0.01 for row in as_json(*arguments)["by"].values())
+    assert "paired t-test over images" in run(*arguments).stdout

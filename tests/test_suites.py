@@ -205,3 +205,19 @@ def test_compare_puts_the_smaller_vila_ahead_on_mme_and_ccbench(data):
     tests = as_json("compare", data / "vlm/vila_8b", data / "vlm/vila_13b")["benchmarks"]
     ahead = {name for name, t in tests.items() if t["difference"] > 0 and t["p_adjusted"] < 0.05}
     assert ahead == {"MME", "CCBench"}
+
+
+def test_one_shared_column_has_no_average():
+    result = vqabench.load_benchmark(write("bench.json", RECORDS)).score(answers_at(RECORDS, 0.5))
+    comparison = vqabench.compare({"a": {"x": result}, "b": {"x": result, "y": result}})
+    assert comparison.overall.a == result.overall.value
+    assert "average" not in comparison.render().lower().partition("vqabench:")[0]
+
+
+def test_each_seed_may_have_a_folder_of_its_own(split_options):
+    for seed, level in enumerate((1, 0)):
+        for split in ("head", "tail"):
+            write(f"run/seed{seed}/{split}.json", answers_at(SPLITS[split], level))
+    [row] = as_json("leaderboard", "run", *split_options[:2])["rows"]
+    assert row["benchmarks"]["tail"]["seeds"] == [100, 0]
+    assert row["average"]["value"] == 50

@@ -110,6 +110,13 @@ def _two_methods(a: Mapping[str, Any], b: object) -> Mapping[str, ByColumn]:
     return dict(zip(_names(name_of(a, "A"), name_of(b, "B")), (a, b), strict=True))
 
 
+def _test(mine: Measure, theirs: Measure, resampling: Resampling | None) -> Difference:
+    assert mine.estimate
+    assert theirs.estimate
+    scores = mine.estimate.scores, theirs.estimate.scores
+    return paired_test(*scores, resampling, mine.lower_is_better)
+
+
 @dataclass(frozen=True, repr=False)
 class Comparison(Renderable):
     """Each test is run when it is first read, so the verdict alone costs one test."""
@@ -118,19 +125,14 @@ class Comparison(Renderable):
     b: Result
     resampling: Resampling
 
-    def _test(self, mine: Measure, theirs: Measure) -> Difference:
-        assert mine.estimate
-        assert theirs.estimate
-        scores = mine.estimate.scores, theirs.estimate.scores
-        return paired_test(*scores, self.resampling, mine.lower_is_better)
-
     def _family(self, mine: Sequence[Measure], theirs: Sequence[Measure]) -> list[Row]:
         pairs = [
             (own, other)
             for own, other in zip(mine, theirs, strict=True)
             if own.estimate and other.estimate and own is not self.a.headline
         ]
-        tests = holm_adjusted([self._test(own, other) for own, other in pairs])
+        resampling = self.resampling if self.resampling.can_tell_apart(len(pairs)) else None
+        tests = holm_adjusted([_test(own, other, resampling) for own, other in pairs])
         return [(own, test) for (own, _), test in zip(pairs, tests, strict=True)]
 
     @cached_property
@@ -138,8 +140,10 @@ class Comparison(Renderable):
         """The test of the headline figure."""
         readings = sentence_readings([self.a, self.b])
         return Contrast(
-            self._test(self.a.headline, self.b.headline),
-            self._test(readings[0].headline, readings[1].headline) if readings else None,
+            _test(self.a.headline, self.b.headline, self.resampling),
+            _test(readings[0].headline, readings[1].headline, self.resampling)
+            if readings
+            else None,
             self.a.headline.lower_is_better,
         )
 
@@ -197,10 +201,10 @@ class Comparison(Renderable):
         """One sentence for a paper."""
         a, b = self.a, self.b
         test = "t-test" if self.uses_seeds else "paired bootstrap"
+        figure = "" if a.headline.section == "overall" else f"in {a.headline.label} "
         return Sides(a.name, b.name, a.seeds, b.seeds).verdict(
             self.contrast,
-            unit="points" if a.headline.section == "overall" else f"in {a.headline.label}",
-            place=f"on {a.benchmark.title}",
+            place=f"{figure}on {a.benchmark.title}",
             test=f"{test} over {resampled_units([a])}",
         )
 
@@ -255,7 +259,9 @@ class Comparison(Renderable):
 
     def _table(self, first_title: str, rows: Sequence[Row]) -> Table:
         contrasts = self._contrasts(rows)
-        caption = [marks_caption([test for _, test in contrasts], name_of_test([self.a, self.b]))]
+        family = [measure for measure, _ in rows if measure is not self.a.headline]
+        test_name = name_of_test([self.a, self.b], self.resampling.can_tell_apart(len(family)))
+        caption = [marks_caption([test for _, test in contrasts], test_name)]
         if any(test.p_adjusted is not None for _, test in rows):
             others = "" if first_title else f" other than {self.a.headline.label}"
             caption.append(f"The p-values{others} are Holm-adjusted.")

@@ -118,6 +118,8 @@ def _files_in(folder: Path) -> list[Path]:
     files = [_predictions_in(entry) for entry in entries if _is_run_folder(entry)]
     files += [e for e in entries if e.is_file() and _unpacked(e).suffix.lower() in _DATA_SUFFIXES]
     folders = [entry for entry in entries if entry.is_dir()]
+    if not files and all(_SEED.fullmatch(entry.name) for entry in folders):
+        return [file for seed in folders for file in _files_in(seed)]
     # Tools put their files one level down, in a folder for the model or for the date.
     return _files_in(folders[0]) if not files and len(folders) == 1 else files
 

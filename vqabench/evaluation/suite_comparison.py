@@ -53,6 +53,8 @@ def compare_suite(suite: Suite, resampling: Resampling) -> "SuiteComparison":
         contrasts[column] = Contrast(
             written, sentences if runs.as_sentences else None, lower_is_better
         )
+    if len(contrasts) == 1:
+        return SuiteComparison(suite, resampling, contrasts, contrasts[suite.shared[0]], left_out)
     average = Contrast(
         paired_average_test(*suite.averages.values()),
         paired_average_test(*suite.sentence_averages.values()) if suite.sentence_averages else None,
@@ -65,7 +67,7 @@ class SuiteComparison(Renderable):
     suite: Suite
     resampling: Resampling
     contrasts: dict[str, Contrast]  # by column
-    contrast: Contrast  # of the average
+    contrast: Contrast  # of the average, or of the only column
     left_out: dict[str, list[str]]  # the columns that only one side has
 
     @property
@@ -90,6 +92,10 @@ class SuiteComparison(Renderable):
         return self.contrast.fails(condition)
 
     @property
+    def _has_average(self) -> bool:
+        return len(self.contrasts) > 1
+
+    @property
     def _sides(self) -> Sides:
         (name_a, a), (name_b, b) = self.suite.averages.items()
         return Sides(name_a, name_b, a.seeds, b.seeds)
@@ -104,11 +110,12 @@ class SuiteComparison(Renderable):
 
     @property
     def verdict(self) -> str:
-        return self._sides.verdict(
+        sides, scope = self._sides, scope_of(self.suite.shared)
+        test = "t-test" if self._has_average or sides.uses_seeds else "bootstrap"
+        return sides.verdict(
             self.contrast,
-            unit="points",
-            place=f"on the average of {scope_of(self.suite.shared)}",
-            test=f"paired t-test over {resampled_units(self.suite.results())}",
+            place=f"on the average of {scope}" if self._has_average else f"on {scope}",
+            test=f"paired {test} over {resampled_units(self.suite.results())}",
         )
 
     def remarks(self) -> list[str]:
@@ -117,7 +124,7 @@ class SuiteComparison(Renderable):
             won = [
                 c for c, test in self.contrasts.items() if test.winner(*self.suite.names) == name
             ]
-            if won:
+            if won and self._has_average:
                 remarks.append(f"{name} is significantly better on {', '.join(won)}.")
         if any(contrast.as_sentences for contrast in self.contrasts.values()):
             remarks.append(SENTENCES_NOTE)
@@ -161,17 +168,16 @@ class SuiteComparison(Renderable):
             marks_caption(
                 [*self.contrasts.values(), self.contrast], name_of_test(self.suite.results())
             ),
-            "The average has a paired t-test, and the other p-values are Holm-adjusted.",
             seeds_caption({sides.a: sides.seeds_a, sides.b: sides.seeds_b}),
             self.suite.metrics_caption(),
-            self.suite.average_caption(),
         ]
-        return Table(
-            ["", *CONTRAST_HEADER],
-            rows + self.contrast.table_rows(AVERAGE),
-            " ".join(filter(None, caption)),
-            rules_before=[len(rows)],
-        )
+        rules = [len(rows)] if self._has_average else []
+        if self._has_average:
+            rows += self.contrast.table_rows(AVERAGE)
+            caption.append(self.suite.average_caption())
+            caption.append("It has a paired t-test, and the other p-values are Holm-adjusted.")
+        header = ["", *CONTRAST_HEADER]
+        return Table(header, rows, " ".join(filter(None, caption)), rules_before=rules)
 
     def document(self) -> Document:
         a, b = self.suite.names

@@ -89,11 +89,11 @@ def marks_caption(contrasts: Sequence[Contrast], test: str) -> str:
     return f"{caption}."
 
 
-def name_of_test(results: Sequence[Result]) -> str:
+def name_of_test(results: Sequence[Result], resampled: bool = True) -> str:
     """That of the test between two runs on one benchmark."""
     if any(result.seeds > 1 for result in results):
         return f"paired t-test over {resampled_units(results)} and seeds"
-    return f"paired bootstrap over {resampled_units(results)}"
+    return f"paired {'bootstrap' if resampled else 't-test'} over {resampled_units(results)}"
 
 
 @dataclass(frozen=True)
@@ -109,12 +109,12 @@ class Sides:
     def uses_seeds(self) -> bool:
         return self.seeds_a > 1 or self.seeds_b > 1
 
-    def verdict(self, contrast: Contrast, *, unit: str, place: str, test: str) -> str:
-        """One sentence for a paper. `unit` is as in "points", and `place` as in "on POPE"."""
+    def verdict(self, contrast: Contrast, *, place: str, test: str) -> str:
+        """One sentence for a paper. `place` is as in "in F1 on POPE"."""
         written, sentences = contrast.as_written, contrast.as_sentences
         if written.p_value is None:
             return (
-                f"{self._gap(written, unit)} {place}, "
+                f"{self._gap(written)} {place}, "
                 "but there are too few images to test the difference."
             )
         subject = "the two methods" if self.uses_seeds else "these two checkpoints"
@@ -123,21 +123,21 @@ class Sides:
         if sentences and contrast.disputed:
             return (
                 f"There is no winner between {subject} {place}, because it depends on how the "
-                f"replies are read: as written, {self._gap(written, unit)} ({_evidence(written)}), "
-                f"but on the short answers in their sentences, {self._gap(sentences, unit)} "
+                f"replies are read: as written, {self._gap(written)} ({_evidence(written)}), "
+                f"but on the short answers in their sentences, {self._gap(sentences)} "
                 f"({_evidence(sentences)}; {test})."
             )
         finding = "significant" if written.significant else "not significant"
         return (
-            f"{self._gap(written, unit)} {place}; the difference between {subject} is {finding} "
+            f"{self._gap(written)} {place}; the difference between {subject} is {finding} "
             f"({_evidence(written)}, {test})."
         )
 
-    def _gap(self, test: Difference, unit: str) -> str:
+    def _gap(self, test: Difference) -> str:
         if not test.difference:
             return f"{self.a} and {self.b} score the same"
         side = "above" if test.difference > 0 else "below"
-        return f"{self.a} scores {abs(test.difference):.2f} {unit} {side} {self.b}"
+        return f"{self.a} scores {abs(test.difference):.2f} points {side} {self.b}"
 
 
 def _evidence(test: Difference) -> str:

@@ -40,6 +40,10 @@ class Resampling:
                 f"Resamples run from 100 to {limits.RESAMPLES:,}, and the seed from 0 up."
             )
 
+    def can_tell_apart(self, tests: int) -> bool:
+        """Whether the bootstrap's smallest p-value passes Holm's correction over so many tests."""
+        return tests / (self.resamples + 1) < ALPHA
+
     def sums(self, image_sums: ImageSums) -> Floats:
         return bootstrap.resampled_sums(image_sums, self.resamples, self.seed)
 
@@ -125,9 +129,9 @@ def t_interval(sample: Sample, bounds: Interval) -> Interval:
 
 
 def paired_test(
-    a: ItemScores, b: ItemScores, resampling: Resampling, lower_is_better: bool = False
+    a: ItemScores, b: ItemScores, resampling: Resampling | None, lower_is_better: bool = False
 ) -> Difference:
-    """The bootstrap over images for two single runs; the seed-aware t-test otherwise."""
+    """The bootstrap over images for two single runs. With seeds or no `resampling`, the t-test."""
     gaps = a.points() * b.seeds - b.points() * a.seeds
     if a.is_mean:
         difference = float(gaps.sum()) * a.factor / (POINTS * a.seeds * b.seeds * a.count)
@@ -140,7 +144,7 @@ def paired_test(
     )
     if a.image_count < MIN_IMAGES or not np.isfinite(difference):
         return untested
-    if a.seeds > 1 or b.seeds > 1:
+    if resampling is None or a.seeds > 1 or b.seeds > 1:
         return with_t_test(untested, a, b, a.bounds)
 
     away = bootstrap.deviations(_resampled_differences(a, b, resampling), difference, a.image_count)
