@@ -78,6 +78,10 @@ def official(ids, answers):
     return [{"question_id": key, "answer": text} for key, text in zip(ids, answers, strict=True)]
 
 
+def first_answer(record):
+    return record["answers"][0]["answer"].strip() or "nothing"
+
+
 def ids_of(records):
     return [record["question_id"] for record in records]
 
@@ -180,7 +184,7 @@ class Workload:
 
     def lmms_eval(self):
         return [
-            {"doc_id": n, "target": r["answers"][0]["answer"], "filtered_resps": [answer]}
+            {"doc_id": n, "target": first_answer(r), "filtered_resps": [answer]}
             | {"input": question, "exact_match": 0.0}
             | {"submission": {"question_id": r["question_id"], "answer": answer}}
             for n, (r, question, answer) in enumerate(self._answered())
@@ -189,7 +193,7 @@ class Workload:
     def r1(self):
         return {
             "results": [
-                {"question": question, "ground_truth": r["answers"][0]["answer"]}
+                {"question": question, "ground_truth": first_answer(r)}
                 | {"model_output": f"<answer>{answer}</answer>", "extracted_answer": answer}
                 for r, question, answer in self._answered()
             ]
@@ -210,7 +214,7 @@ class Workload:
     def _documents(self):
         documents = []
         for n, (record, question) in enumerate(self._pairs):
-            text = f"{record['answers'][0]['answer']} {n}" if n % 3 else f"{n / 100}"
+            text = f"{first_answer(record)} {n}" if n % 3 else f"{n / 100}"
             answers = [text, text.title()][: 1 + n % 2]
             own = {key: record[key] for key in ("question_id", "image_id")}
             documents.append(own | {"question": question, "answers": answers})
@@ -267,7 +271,7 @@ class Workload:
         rng, questions = random.Random(0), []
         for n, (record, question) in enumerate(self._pairs[: self._size // rotations]):
             about = [record, *rng.choices(self._records, k=len(LETTERS) - 1)]
-            options = [f"{r['answers'][0]['answer']} {place}" for place, r in enumerate(about)]
+            options = [f"{first_answer(r)} {place}" for place, r in enumerate(about)]
             for turn in range(rotations):
                 shift = (n + turn) % len(LETTERS)
                 questions.append(
