@@ -165,6 +165,20 @@ def test_a_function_of_sums_is_mirrored_and_blind_to_order(seed, seeds):
     assert paired_test(a, a, resampling).p_value == 1
 
 
+@pytest.mark.parametrize(("share", "is_normal"), [(0.5, True), (0.0002, False), (0.9998, False)])
+def test_many_images_are_drawn_as_normal_unless_a_few_hold_the_variance(
+    monkeypatch, share, is_normal
+):
+    rng = np.random.default_rng(0)
+    images = np.sort(rng.integers(20_000, size=60_000))
+    scores = ItemScores((rng.random((1, 60_000)) < share).astype(float), images)
+    quick = Estimate(scores, Resampling(10_000)).ci
+    monkeypatch.setattr(bootstrap, "_NORMAL_SKEWNESS", 0)
+    exact = Estimate(scores, Resampling(10_000)).ci
+    assert (quick != exact) == is_normal
+    assert quick == pytest.approx(exact, abs=0.02)
+
+
 def test_the_normal_limit_gives_the_interval_of_picking_one_by_one(monkeypatch):
     rng = np.random.default_rng(0)
     scores = ItemScores(rng.random((1, 5_000)) ** 4, np.arange(5_000) // 2)

@@ -14,6 +14,9 @@ Z_95 = 1.959963984540054
 _COMMON_FROM = 32
 # A sum of more images than this is normal to well within the bootstrap's own sampling error.
 _NORMAL_FROM = 2_000
+# So is a sum whose skewness is below this in every direction: the ends of its interval then move
+# by under 0.025 standard errors, which is the sampling error of 10,000 resamples.
+_NORMAL_SKEWNESS = 0.05
 _BLOCK_RESAMPLES = 500
 _BLOCK_DRAWS = 2**19
 
@@ -23,11 +26,14 @@ def resampled_sums(sums: ImageSums, resamples: int, seed: int) -> Floats:
 
     The result, resamples × k, depends on the seed, and not on the order of the images.
     Images with the same sums are interchangeable, so one multinomial draw says how often each
-    common kind is picked. Only images of rare kinds are picked one by one.
+    common kind is picked. Only images of rare kinds are picked one by one. Where images are so many
+    that the sum is normal, it is drawn as such.
     """
     kinds, sizes, images = sums.kinds, sums.sizes, len(sums.kind_of_image)
     used = np.flatnonzero(kinds.any(axis=0))
     kinds, is_common = kinds[:, used], sizes >= _COMMON_FROM
+    if images > _NORMAL_FROM and _most_skewness(kinds, sizes) < _NORMAL_SKEWNESS:
+        is_common[:] = False
     common, rare = kinds[is_common], np.repeat(kinds[~is_common], sizes[~is_common], axis=0)
     shares = np.append(len(rare), sizes[is_common]) / images
     picker = _NormalLimit(rare) if len(rare) > _NORMAL_FROM else _OneByOne(rare)
@@ -43,6 +49,17 @@ def resampled_sums(sums: ImageSums, resamples: int, seed: int) -> Floats:
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         list(threads.map(run_block, range(0, resamples, block)))
     return totals
+
+
+def _most_skewness(kinds: Floats, sizes: np.ndarray) -> float:
+    """Lyapunov's bound for the sum. It is large if a few images hold some direction's variance."""
+    images = sizes.sum()
+    weighted = (kinds - sizes @ kinds / images) * np.sqrt(sizes)[:, None]
+    lengths = np.linalg.norm(weighted, axis=0)
+    scaled = weighted / np.where(lengths > 0, lengths, 1)
+    axes, spreads, _ = np.linalg.svd(scaled, full_matrices=False)
+    leverages = (axes[:, spreads > 1e-6] ** 2).sum(axis=1) / sizes
+    return float(sizes @ leverages**1.5)
 
 
 class _OneByOne:
