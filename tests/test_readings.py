@@ -17,20 +17,24 @@ EXPECTED = {
     "one human": ("neither",) * 3,
     "always right": ("neither",) * 3,
     "always yes": ("neither",) * 3,
+    "always no": ("neither",) * 3,
+    "likes yes": ("neither",) * 3,
+    "says yes rarely, else nonsense": ("neither",) * 3,
 }
 
 
-def simulate(pair, test):
+def simulate(pair, test, seed=0):
     def array(column):
         return np.array(column.tolist(), object)
 
-    rng, humans = np.random.default_rng(0), test.task.humans
+    rng, humans = np.random.default_rng(seed), test.task.humans
     prior, inverted, truth = map(
         array, (pair.train_prior(), pair.inverted_prior(), humans.most_common)
     )
     human = array(humans.answers.raw.take(humans.starts + rng.integers(humans.counts)))
     weak = np.where(rng.random(len(test)) < 0.5, truth, "nonsense")
-    flips = (array(test.task.answer_types) == "yes/no") & np.isin(prior, ["yes", "no"])
+    is_yes_no = array(test.task.answer_types) == "yes/no"
+    flips = is_yes_no & np.isin(prior, ["yes", "no"])
     draw = rng.random(len(test))
     return {
         "follows at 30%": np.where(draw < 0.3, prior, human),
@@ -43,6 +47,9 @@ def simulate(pair, test):
         "one human": human,
         "always right": truth,
         "always yes": np.full(len(test), "yes", object),
+        "always no": np.full(len(test), "no", object),
+        "likes yes": np.where(is_yes_no & (draw < 0.4), "yes", human),
+        "says yes rarely, else nonsense": np.where(draw < 0.01, "yes", "nonsense"),
     }
 
 
@@ -76,3 +83,9 @@ def test_known_behaviour_is_read_rightly(real_splits, seed):
     assert runs["always yes"].collapse.collapsed
     assert not runs["one human"].collapse.collapsed
     assert runs["one human"].wrong_kind.value == 0
+
+
+def test_a_real_run_that_never_says_no_is_not_read_as_an_inverter(real_splits, data):
+    test = data / "vqa-v2/val2014_scored_annotations.json.gz"
+    [run] = vqabench.analyze_priors(real_splits[0], test, data / "vqa-v2/preds/gpt2.json").runs
+    assert run.readings["yes/no"] == "neither"

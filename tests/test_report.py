@@ -6,9 +6,11 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import answers, as_json, questions, refusal, run, write
 from PIL import Image
+from test_tasks import dialogs, ranks_for, vcr_questions, vcr_row
 
 import vqabench
 from vqabench.diagnosis import thumbnails
@@ -51,8 +53,9 @@ def choose(page, **labels):
 
 
 def rows_of(page, selector):
-    rows = page.locator(f"{selector} tbody tr").all()
-    return [[text.strip() for text in row.locator("td").all_inner_texts()] for row in rows]
+    cells = "(rows) => rows.map((row) => [...row.cells].map((cell) => cell.innerText))"
+    rows = page.locator(f"{selector} tbody tr").evaluate_all(cells)
+    return [[" ".join(text.split()) for text in row] for row in rows]
 
 
 def findings(page):
@@ -87,8 +90,8 @@ def test_three_runs_have_the_leaderboards_ranks(report, two_runs):
 
 def test_the_table_of_types_has_differences_and_the_worse_runs_wins(report, two_runs):
     page = report(*two_runs)
-    assert ["how many", "60", "-50.00*", "50.00", "100.00"] in rows_of(page, "#all-types")
-    assert rows_of(page, "#upsets") == [["how many", "60", "+50.00*", "b"]]
+    assert ["how many", "-50.00*", "50.00", "100.00", "60"] in rows_of(page, "#all-types")
+    assert rows_of(page, "#upsets") == [["how many", "50.00*", "b", "60"]]
     page.click("#upsets a")
     assert matching(page) == 30
 
@@ -269,6 +272,8 @@ def test_nothing_overflows_or_is_cut_at_phone_width(report, two_runs):
     overflowing = """[...document.querySelectorAll(".panels *, .card *, th, td, .finding *")]
         .filter((each) => each.clientWidth && each.scrollWidth > each.clientWidth + 8).length"""
     assert page.evaluate(overflowing) == 0
+    interval = page.locator("#scores ~ .scroll small").first.bounding_box()
+    assert interval["x"] + interval["width"] <= PHONE["width"]
     assert page.locator(".bar").first.bounding_box()["width"] > 180
     page.evaluate("document.querySelectorAll('.scroll').forEach((box) => (box.scrollLeft = 9999))")
     lefts = "[...document.querySelectorAll('td.name')].map((c) => c.getBoundingClientRect().left)"
@@ -284,12 +289,94 @@ def test_long_answers_do_not_swell_the_page():
     assert Path("report.html").stat().st_size < 6 * 2**20
 
 
-@pytest.mark.parametrize("name", ["POPE", "MME", "CCBench", "ChartQA_TEST"])
+@pytest.mark.parametrize("name", ["POPE", "MME", "CCBench", "ChartQA_TEST", "HallusionBench", "OCRBench"])
 def test_real_results_of_other_metrics_have_the_figures_of_score(report, data, name):
     (path,) = (data / "vlm/vila_8b").glob(f"*_{name}.xlsx")
     page = report(path, "--examples", 200)
     result = vqabench.score(path)
     assert f"scores {result.overall.value:.2f}." in findings(page)
-    label, _, *_, figure = rows_of(page, "#all-types")[0]
+    label, figure, *_ = rows_of(page, "#all-types")[0]
     column = result.benchmark.category_column
     assert figure == f"{vqabench.score(path, by=column).by[label].value:.2f}"
+
+
+def test_a_category_is_starred_in_both_tables_or_in_neither(report, data):
+    page = report(*sorted((data / "vlm").glob("vila_*/*_POPE.xlsx")), "--examples", 0)
+    compared = {row[0]: "*" in row[3] for row in rows_of(page, "#scores ~ .scroll >> nth=0 >>")}
+    by_type = {row[0]: "*" in row[1] for row in rows_of(page, "#all-types")}
+    assert set(by_type.values()) == {True, False}
+    assert by_type.items() <= compared.items()
+
+
+def test_a_long_table_of_types_unfolds(report):
+    records = [record | {"question_type": f"what {n % 20}"} for n, record in enumerate(questions())]
+    page = report(write("a.json", answers(records, [True] * 60)), "-b", write("b.json", records))
+    assert page.locator("#all-types tbody tr:visible").count() == 15
+    page.click("text=Show all 20 rows")
+    assert page.locator("#all-types tbody tr:visible").count() == 20
+
+
+def test_a_win_that_unread_replies_could_undo_says_so(report):
+    steady = write("steady.json", dict(enumerate(["B"] * 24 + ["A"] * 6)))
+    page = report(steady, *choice_table(["B"] * 9 + ["A"] * 3 + ["Let me think, as the"] * 18))
+    assert "Unread replies could change the order. run would reach 90.00" in findings(page)
+
+
+def test_pictures_come_from_inside_a_parquet_file(report):
+    def picture(width):
+        Image.new("RGB", (width, 9)).save(content := io.BytesIO(), "png")
+        return {"bytes": content.getvalue(), "path": None}
+
+    rows = [
+        {"question_id": n, "question": f"{n} wide?", "answers": ["x"], "image": picture(n)}
+        for n in (30, 10, 20)
+    ]
+    pd.DataFrame(rows).to_parquet("bench.parquet")
+    page = report(write("run.json", dict.fromkeys((10, 20, 30), "x")), "-b", "bench.parquet")
+    widths = page.evaluate("[...document.images].map((image) => image.naturalWidth)")
+    assert [f"{n} wide?" for n in widths] == page.locator(".question").all_inner_texts()
+    assert len(widths) == 3
+
+
+def test_dialog_cards_show_the_options_and_a_lower_rank_is_better(report):
+    file = dialogs()
+    runs = write("a.json", ranks_for(file)), write("b.json", ranks_for(file, [*range(100, 0, -1)]))
+    page = report(*runs, "-b", write("val.json", file), "--metric", "mean_rank", "--by", "round_id")
+    assert "a wins: 5.50 against 95.50." in findings(page)
+    assert rows_of(page, "#all-types")[0] == ["1", "+99.00*", "1.00", "100.00", "12"]
+    assert choose(page, beats="b") == 24
+    assert choose(page, credit="full") == 12
+    card = page.inner_text(".card")
+    assert all(text in card for text in ("True option: a (option 0)", "b: Mean rank 100"))
+
+
+def test_only_the_rounds_that_ndcg_scores_are_examples(report):
+    file = dialogs()
+    dense = [{"image_id": n, "round_id": 2, "gt_relevance": [1] + [0] * 99} for n in range(12)]
+    arguments = ("-b", write("val.json", file), "--dense", write("dense.json", dense))
+    page = report(write("a.json", ranks_for(file)), *arguments)
+    assert "All 12 scored rounds" in page.inner_text("#sampling")
+    assert "NDCG 100%" in page.inner_text(".card")
+
+
+def test_vcr_cards_show_the_choices(report):
+    pd.DataFrame([vcr_row(0, 1, 2), vcr_row(1, 0, 2)]).to_csv("run.csv", index=False)
+    page = report("run.csv", "-b", write("val.jsonl", vcr_questions(2)))
+    assert choose(page, credit="none") == 1
+    card = page.inner_text(".card")
+    assert all(t in card for t in ("True answer: x (choice 1)", "Chosen answer: x (choice 0)"))
+
+
+@pytest.mark.parametrize(("size", "is_drawn"), [((800, 400), True), ((200, 100), False)])
+def test_boxes_are_drawn_on_photos_of_the_annotated_size(report, size, is_drawn):
+    Path("photos").mkdir()
+    Image.new("RGB", size).save("photos/a.jpg")
+    boxes = {"ground_truth": [400, 0, 800, 400], "extracted_answer": [400, 0, 500, 400]}
+    given = write("run.json", [{"image": "a.jpg", "question": "it"} | boxes])
+    page = report(given, "--images", "photos")
+    assert "The IoU is 0.250" in page.inner_text(".card")
+    assert ("No boxes are drawn" not in page.inner_text(".card")) == is_drawn
+    if is_drawn:
+        photo, truth = (page.locator(each).last.bounding_box() for each in (".photo", "rect"))
+        assert truth["x"] == pytest.approx(photo["x"] + photo["width"] / 2, abs=6)
+        assert truth["width"] == pytest.approx(photo["width"] / 2, abs=12)

@@ -29,7 +29,6 @@ from vqabench.stats.inference import SCORE_RESAMPLES
 )
 @options.scoring
 @options.resampling(SCORE_RESAMPLES)
-@options.overwrite
 def command(
     runs: tuple[str, ...],
     out: Path,

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vqabench.core.benchmark import Benchmark
 from vqabench.diagnosis.selections import Selection, cut
 from vqabench.errors import counted
+from vqabench.evaluation.comparison import Comparison
 from vqabench.evaluation.measures import NO_VALUE
 from vqabench.evaluation.result import Result
 from vqabench.io.columns import Ints
@@ -14,7 +16,7 @@ from vqabench.report.document import Cell, Table, number
 from vqabench.stats.inference import ALPHA, Estimate, holm
 from vqabench.stats.scores import MIN_IMAGES, ItemScores
 from vqabench.stats.t_test import TIE, pairwise_p_values
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.tasks.vqa import VqaTask, opening_words_of
 
 TYPES_SHOWN = 100
 LinkOf = Callable[[Selection], str]
@@ -32,21 +34,32 @@ class Grouping:
         return self.column.replace("_", " ")
 
 
-def grouping_of(benchmark: VqaBenchmark, result: Result, by: str | None) -> Grouping:
+def grouping_of(result: Result, by: str | None) -> Grouping:
     """By the column that was asked for, the benchmark's own categories, or the opening words."""
-    task, categories = benchmark.task, benchmark.column("category")
+    benchmark, categories = result.benchmark, result.benchmark.column("category")
     column = by or benchmark.category_column
     if not column and categories and len(categories.labels) > 1:
         column = "category"
-    if column:
-        groups = benchmark.groups(column)
-    elif task.labelled_types is not None or benchmark.column("question") is not None:
-        column, groups = "question_type", task.question_types().groups()
-    else:
-        column, groups = "answer_type", task.answer_types.groups()
-    scored = {label or NO_VALUE: items for label, items in result.items_in(groups).items()}
+    column, groups = (column, benchmark.groups(column)) if column else _by_question(benchmark)
+    has_score = ~np.isnan(result.scores[0])
+    scored = {
+        label or NO_VALUE: items[has_score[items]]
+        for label, items in result.items_in(groups).items()
+        if has_score[items].any()
+    }
     largest_first = sorted(scored, key=lambda label: (-len(scored[label]), label))
     return Grouping(column, {label: scored[label] for label in largest_first})
+
+
+def _by_question(benchmark: Benchmark) -> tuple[str, dict[str, Ints]]:
+    task = benchmark.task
+    if isinstance(task, VqaTask) and task.labelled_types is not None:
+        return "question_type", task.labelled_types.groups()
+    if questions := benchmark.column("question"):
+        return "question_type", questions.map(opening_words_of).groups()
+    if isinstance(task, VqaTask):
+        return "answer_type", task.answer_types.groups()
+    return "type", {"": np.arange(len(benchmark))}
 
 
 @dataclass(frozen=True)
@@ -72,8 +85,16 @@ class TypeRow:
 class TypeComparison:
     """The leader is the run with the best headline figure."""
 
-    def __init__(self, results: Sequence[Result], grouping: Grouping) -> None:
+    def __init__(
+        self, results: Sequence[Result], grouping: Grouping, comparison: Comparison | None
+    ) -> None:
         self.results, self.grouping = results, grouping
+        # A type that is a row of `compare`'s table keeps that test, so that the page agrees.
+        section = "answer_types" if grouping.column == "answer_type" else None
+        if results[0].benchmark.is_category_column(grouping.column):
+            section = "categories"
+        compared = comparison.rows if comparison else []
+        self._tests = {row.key: test for row, test in compared if row.section == section}
         self.sign = -1 if results[0].headline.lower_is_better else 1
         self.leader = int(np.argmax([self.sign * result.overall.value for result in results]))
         rows = []
@@ -89,16 +110,22 @@ class TypeComparison:
             return result.estimate(result.metric, items)
         return result.measure_on(result.rows[items])
 
-    def _tested(self, rows: list[TypeRow]) -> list[TypeRow]:
+    def _significant(self, rows: list[TypeRow], others: list[int]) -> set[tuple[str, int]]:
         """The leader's tests against every other run, on every type, are one family."""
-        others = [run for run in range(len(self.results)) if run != self.leader]
+        if self._tests:
+            return {(label, others[0]) for label, test in self._tests.items() if test.significant}
         p_values = {
             (row.label, run): p_value
             for row in rows
             for run in others
             for p_value in pairwise_p_values([row.scores[self.leader], row.scores[run]]).values()
         }
-        adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+        adjusted = zip(p_values, holm(list(p_values.values())), strict=True)
+        return {key for key, p_value in adjusted if p_value < ALPHA}
+
+    def _tested(self, rows: list[TypeRow]) -> list[TypeRow]:
+        others = [run for run in range(len(self.results)) if run != self.leader]
+        significant = self._significant(rows, others)
         tested = []
         for row in rows:
             merits = [self.sign * scores.mean for scores in row.scores]
@@ -111,7 +138,7 @@ class TypeComparison:
                     rival=rival,
                     lead=merits[self.leader] - merits[rival],
                     rival_wins=Selection(items[self.sign * own > self.sign * leading], filters),
-                    significant=adjusted.get((row.label, rival), 1) < ALPHA,
+                    significant=(row.label, rival) in significant,
                 )
             )
         return tested
@@ -129,21 +156,26 @@ class TypeComparison:
     def table(self, link_of: LinkOf) -> Table:
         names, is_alone = [result.name for result in self.results], len(self.results) == 1
         overall = self.results[0].overall.scores
-        # MME's total is a sum over its types, so no type can be set against it.
+        # A total over the types, such as MME's, is no figure that one type can be set against.
         has_gap = not is_alone or overall.bounds[1] <= 100
         rows: list[list[str | Cell]] = []
         for row in self.rows:
-            gap = _lead_cell(row)
+            label = Cell(cut(row.label), link=link_of(row.selection))
+            figures, count = self._figure_cells(row), f"{row.scores[0].count:,}"
             if is_alone:
-                gap = Cell(number(row.scores[0].mean - overall.mean, "+"))
-            cells: list[str | Cell] = [Cell(cut(row.label), link=link_of(row.selection))]
-            cells.append(f"{row.scores[0].count:,}")
-            if has_gap:
-                cells.append(gap)
-            rows.append([*cells, *self._figure_cells(row)])
-        gap_titles = ["From overall" if is_alone else "Difference"] if has_gap else []
-        titles = [self.grouping.title.capitalize(), "Questions", *gap_titles, *names]
+                gap = [number(row.scores[0].mean - overall.mean, "+")] if has_gap else []
+                rows.append([label, *figures, *gap, count])
+            else:
+                rows.append([label, _lead_cell(row), *figures, count])
+        titles = ["Difference", *names]
+        if is_alone:
+            titles = [self.results[0].metric.label, *(["From overall"] if has_gap else [])]
+        titles = [self.grouping.title.capitalize(), *titles, self._count_title]
         return Table(titles, rows, self._caption())
+
+    @property
+    def _count_title(self) -> str:
+        return f"{self.results[0].benchmark.item_noun.capitalize()}s"
 
     def _figure_cells(self, row: TypeRow) -> list[Cell]:
         best = row.rival if row.is_upset else self.leader
@@ -155,18 +187,17 @@ class TypeComparison:
 
     def _caption(self) -> str:
         total = len(self.grouping.groups)
-        sentences = [
-            f"The table lists {len(self.rows)} of {counted(total, 'type')}, largest first."
-        ]
-        if len(self.rows) == total:
-            sentences = [f"The table lists all {counted(total, 'type')}, largest first."]
+        sentences = ["The largest type comes first."]
+        if len(self.rows) < total:
+            sentences = [f"These are the {len(self.rows)} largest of {counted(total, 'type')}."]
         if len(self.results) > 1:
             rest = [result.name for run, result in enumerate(self.results) if run != self.leader]
+            test = "the test of the table above" if self._tests else "a paired t-test"
             sentences.append(
                 f"The difference is how far {self.results[self.leader].name} is ahead of "
-                f"{rest[0] if len(rest) == 1 else 'the best other run'}. * marks p < 0.05 in a "
-                f"paired t-test, Holm-adjusted. The best figure is bold where a type has "
-                f"{MIN_IMAGES} images or more."
+                f"{rest[0] if len(rest) == 1 else 'the best other run'}. * marks p < 0.05 in "
+                f"{test}, Holm-adjusted. The best figure is bold where a type has {MIN_IMAGES} "
+                "images or more."
             )
         if any(result.seeds > 1 for result in self.results):
             sentences.append("The figures are means over each run's seeds.")
@@ -177,14 +208,11 @@ class TypeComparison:
         for row in self.upsets:
             assert row.rival_wins
             label = Cell(cut(row.label), link=link_of(row.rival_wins))
-            margin = _lead_cell(replace(row, lead=-row.lead))
-            rows.append([label, f"{row.scores[0].count:,}", margin, self.results[row.rival].name])
-        caption = (
-            f"This is so on {counted(len(rows), 'type')}. Each leads to the questions on which the "
-            "other run does better."
-        )
-        titles = [self.grouping.title.capitalize(), "Questions", "Ahead by", "Run"]
-        return Table(titles, rows, caption, text_columns=(0, 3))
+            margin = replace(_lead_cell(row), text=number(-row.lead))
+            rows.append([label, margin, self.results[row.rival].name, f"{row.scores[0].count:,}"])
+        caption = "Each type leads to the examples on which the other run does better."
+        titles = [self.grouping.title.capitalize(), "Behind by", "Better run", self._count_title]
+        return Table(titles, rows, caption, text_columns=(0, 2))
 
 
 def _lead_cell(row: TypeRow) -> Cell:

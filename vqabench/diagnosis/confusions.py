@@ -8,8 +8,7 @@ from vqabench.diagnosis.selections import Selection, cut
 from vqabench.evaluation.result import Result
 from vqabench.io.columns import Column, Floats, Ints
 from vqabench.priors.distributions import pair_codes
-from vqabench.tasks.choice import Choice
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.tasks.vqa import VqaTask
 
 CONFUSIONS_SHOWN = 15
 _UNREAD, _BLANK = "(unread)", "(blank)"
@@ -26,17 +25,20 @@ class Confusion:
 def credit_of(result: Result) -> Floats:
     """The first seed's scores, from 0 for the worst to 1 for the best; NaN where there is none."""
     scores: Floats = result.scores[0]
-    low, high = np.fmin.reduce(scores, initial=0), np.fmax.reduce(scores, initial=1)
+    low, high = np.array(result.metric.bounds) / result.metric.factor
+    if not (result.overall.scores.is_mean and np.isfinite(high - low)):
+        low, high = 0.0, 1.0
+    low, high = np.fmin.reduce(scores, initial=low), np.fmax.reduce(scores, initial=high)
     credit: Floats = (scores - low) / (high - low)
     return 1 - credit if result.headline.lower_is_better else credit
 
 
-def confusions_of(benchmark: VqaBenchmark, result: Result, run: int) -> list[Confusion]:
+def confusions_of(task: VqaTask, result: Result, run: int) -> list[Confusion]:
     """Of the first seed. `run` is the result's place in the report."""
     wrong = np.flatnonzero(credit_of(result) == 0)
-    truth = benchmark.task.humans.most_common.take(result.rows[wrong])
+    truth = task.humans.most_common.take(result.rows[wrong])
     given = _given(result, wrong)
-    if isinstance(benchmark.task, Choice):
+    if task.answers_are_letters:
         truth, given = truth.map(_as_letter), given.map(_as_letter)
     truth, given = truth.sorted(), given.sorted()
     pairs = pair_codes(truth.codes, given.codes)

@@ -2,34 +2,36 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vqabench.catalog.loading import load_train_split
 from vqabench.core.benchmark import Benchmark
 from vqabench.diagnosis import findings
-from vqabench.diagnosis.by_type import LinkOf, TypeComparison, grouping_of
+from vqabench.diagnosis.by_type import Grouping, LinkOf, TypeComparison, grouping_of
+from vqabench.diagnosis.cards import Cards, WordCards
 from vqabench.diagnosis.confusions import Confusion, confusions_of
-from vqabench.diagnosis.examples import Cards, Sample
+from vqabench.diagnosis.examples import Sample
 from vqabench.diagnosis.findings import Finding
 from vqabench.diagnosis.thumbnails import Thumbnails, data_address
 from vqabench.errors import UsageError, listed
-from vqabench.evaluation.comparison import compare
+from vqabench.evaluation.comparison import Comparison, compare
 from vqabench.evaluation.protection import protect_inputs
-from vqabench.evaluation.ranking import RankedRuns
+from vqabench.evaluation.ranking import INTERVAL_TITLE, RankedRuns
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.result_tables import measure_table
 from vqabench.evaluation.scoring import results_of
 from vqabench.evaluation.verdicts import caveats_of
 from vqabench.io.storage import PathLike, write_file
-from vqabench.priors.analysis import analyze_priors
+from vqabench.priors.analysis import PriorsAnalysis, analyze_priors
 from vqabench.priors.panels import COLORS
+from vqabench.priors.tables import lean_table
 from vqabench.report.document import Cell, Document, Table, interval, number
 from vqabench.report.pages import render_page
 from vqabench.report.selective_plot import draw_selective
 from vqabench.stats.inference import COMPARE_RESAMPLES
-from vqabench.tasks.open_ended import OpenEnded
-from vqabench.tasks.vqa import VqaBenchmark, require_vqa
+from vqabench.tasks.vqa import VqaTask
 
 EXAMPLES = 3_000
 
@@ -51,56 +53,66 @@ def write_report(
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
     require_page_suffix(Path(out))
     results = results_of(runs, benchmark, **options)
-    first = results[0]
-    source = require_vqa(first.benchmark, "report")
     learned = None if train is None else load_train_split(train)
-    thumbnails = Thumbnails(source, first.rows, images)
+    thumbnails = Thumbnails(results[0].benchmark, results[0].rows, images)
     protect_inputs([out], results, filter(None, [learned]), thumbnails.files)
+    priors = analyze_priors(learned, results[0].benchmark, results) if learned else None
+    grouping = grouping_of(results[0], by or results[0].settings.by)
+    write_file(out, _page(results, grouping, priors, thumbnails, examples))
 
-    grouping = grouping_of(source, first, by or first.settings.by)
-    types = TypeComparison(results, grouping)
-    confusions = [confusions_of(source, result, run) for run, result in enumerate(results)]
-    priors = analyze_priors(learned, source, results) if learned else None
-    scores, verdict = _scores(results)
-    found = [
-        verdict,
-        findings.where(types),
-        findings.leaning(priors, len(results)),
-        findings.reading_of_replies(results),
-        findings.confidence(results),
-        findings.collapses(source, results),
-    ]
+
+def _page(
+    results: Sequence[Result],
+    grouping: Grouping,
+    priors: PriorsAnalysis | None,
+    thumbnails: Thumbnails,
+    examples: int,
+) -> str:
+    first, task = results[0], results[0].benchmark.task
+    comparison = _comparison(*results) if len(results) == 2 else None
+    types = TypeComparison(results, grouping, comparison)
+    scores, verdict = _scores(results, comparison)
+    found = [verdict, findings.where(types)]
+    confusions: list[list[Confusion]] = []
+    if isinstance(task, VqaTask):
+        confusions = [confusions_of(task, result, run) for run, result in enumerate(results)]
+        cards: Cards = WordCards(task, results, grouping, confusions)
+        if priors or task.scores_replies_as_written:  # other tasks seldom have a training split
+            found.append(findings.leaning(priors, len(results)))
+        found.append(findings.collapses(task, results))
+    else:
+        cards = Cards(results, grouping)
+    found += [findings.reading_of_replies(results), findings.confidence(results)]
     opening = [finding for finding in found if finding]
 
     linked = [link for f in opening for statement in f.statements for _, link in statement.links]
     linked += [*types.selections(), *(pair.selection for own in confusions for pair in own)]
-    cards = Cards(source, results, grouping, confusions)
     sample = Sample(first, cards, thumbnails, linked, examples)
-    page = render_page(
+    return render_page(
         "report.html",
         title=f"Error report on {first.scope()}",
         findings=opening,
         link_of=sample.link_of,
         scores=scores,
-        metric_label=first.metric.label or "Score",
+        metric_label=first.metric.label,
         type_title=grouping.title,
-        types=types.table(sample.link_of),
+        types=types.table(sample.link_of) if len(types.rows) > 1 else None,
         upsets=types.upset_table(sample.link_of),
         leader=results[types.leader].name,
         confusions=[
             (result.name, _confusion_table(own, sample.link_of))
-            for result, own in zip(results, confusions, strict=True)
+            for result, own in zip(results, confusions, strict=False)
         ],
         selective=_selective(results),
         priors=priors,
+        leans=[(run.name, lean_table(run)) for run in priors.runs] if priors else [],
         colors=COLORS,
         sampling=sample.description,
         seed_note=_seed_note(results),
         signature=first.signature,
-        data=_browser_data(source, results, confusions)
-        | {"examples": sample.cards, "photos": thumbnails.addresses},
+        data=_browser_data(results, confusions)
+        | {"examples": sample.cards, "photos": thumbnails.addresses, "sizes": thumbnails.sizes},
     )
-    write_file(out, page)
 
 
 def require_page_suffix(path: Path) -> None:
@@ -109,23 +121,43 @@ def require_page_suffix(path: Path) -> None:
         raise UsageError(f"The report is a web page, so {path} needs the ending .html.")
 
 
-def _scores(results: Sequence[Result]) -> tuple[Document, Finding]:
+def _comparison(a: Result, b: Result) -> Comparison:
+    resampling = a.settings.resampling
+    resamples = max(COMPARE_RESAMPLES, resampling.resamples)
+    return compare(a, b, resamples=resamples, seed=resampling.seed)
+
+
+def _scores(results: Sequence[Result], comparison: Comparison | None) -> tuple[Document, Finding]:
     """What `score`, `compare` or `leaderboard` would show, and who wins by it."""
     first, notes = results[0], [note for result in results for note in result.all_notes()]
     if len(results) == 1:
-        table = measure_table(first, "", first.measures)
+        table = _interval_beneath(measure_table(first, "", first.measures))
         return Document("", [table], [*notes, *first.remarks()]), findings.score_of(first)
-    notes += [f"{result.name}. {result.what_was_read()}" for result in results]
-    if len(results) == 2:
-        resampling = first.settings.resampling
-        resamples = max(COMPARE_RESAMPLES, resampling.resamples)
-        comparison = compare(first, results[1], resamples=resamples, seed=resampling.seed)
+    readings: dict[str, list[str]] = {}
+    for result in results:
+        readings.setdefault(result.what_was_read(), []).append(result.name)
+    notes += [
+        f"{', '.join(names)}. {read}" if len(readings) > 1 else read
+        for read, names in readings.items()
+    ]
+    if comparison:
         title = f"A is {first.name}, and B is {results[1].name}."
-        document = Document(title, [comparison.table()], [*comparison.remarks()[1:], *notes])
-        return document, findings.winner_of_two(comparison)
+        table, remarks = _interval_beneath(comparison.table()), comparison.remarks()[1:]
+        return Document(title, [table], [*remarks, *notes]), findings.winner_of_two(comparison)
     ranked = RankedRuns(results)
-    document = Document("", [ranked.table()], [*caveats_of(results), *notes])
+    document = Document("", [_interval_beneath(ranked.table())], [*caveats_of(results), *notes])
     return document, findings.winner_of_many(ranked)
+
+
+def _interval_beneath(table: Table) -> Table:
+    """Each interval moves under its figure, where a phone shows it without scrolling."""
+    place = table.header.index(INTERVAL_TITLE)
+    rows = table.cells()
+    for row in rows:
+        row[place - 1 : place + 1] = [replace(row[place - 1], detail=row[place].text)]
+    header = [*table.header[:place], *table.header[place + 1 :]]
+    caption = f"The 95% intervals are in small type. {table.caption}".strip()
+    return replace(table, header=header, rows=rows, caption=caption)
 
 
 def _confusion_table(confusions: Sequence[Confusion], link_of: LinkOf) -> Table:
@@ -167,17 +199,17 @@ def _seed_note(results: Sequence[Result]) -> str:
 
 
 def _browser_data(
-    benchmark: VqaBenchmark, results: Sequence[Result], confusions: Sequence[Sequence[Confusion]]
+    results: Sequence[Result], confusions: Sequence[Sequence[Confusion]]
 ) -> dict[str, Any]:
-    first, task = results[0], benchmark.task
+    first, benchmark = results[0], results[0].benchmark
     # F1 and circular accuracy are not means of the questions' own scores.
     is_own_score = first.overall.scores.is_mean and first.metric.groups(benchmark) is None
     return {
         "runs": [result.name for result in results],
         "confusions": [[f"{pair.truth} → {pair.given}" for pair in own] for own in confusions],
-        "areVotes": isinstance(task, OpenEnded) and task.are_votes,
+        "areVotes": isinstance(benchmark.task, VqaTask) and benchmark.task.are_votes,
         "metric": {
-            "label": (first.metric.label or "Score") if is_own_score else "Accuracy",
+            "label": first.metric.label if is_own_score else "Score",
             "factor": first.metric.factor,
             "lowerIsBetter": first.metric.lower_is_better,
         },

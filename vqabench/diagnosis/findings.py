@@ -18,7 +18,7 @@ from vqabench.priors.leaning import NEITHER, ONE_SIDED, PRIOR, RULE
 from vqabench.priors.readings import RunReading
 from vqabench.report.document import interval, number, p_value
 from vqabench.stats.scores import MIN_IMAGES
-from vqabench.tasks.vqa import VqaBenchmark
+from vqabench.tasks.vqa import VqaTask
 
 _TYPES_NAMED, _LABEL_CHARACTERS = 3, 80
 _SIGNIFICANT = "A difference is significant if chance alone would give it less than 5% of the time."
@@ -52,7 +52,7 @@ def winner_of_two(comparison: Comparison) -> Finding:
     lead = f"{comparison.winner} wins" if comparison.winner else "Neither run wins"
     first, second = (b, a) if comparison.winner == b.name else (a, b)
     lead += f": {number(first.overall.value)} against {number(second.overall.value)}."
-    statements = [Statement(lead, comparison.verdict), *_ceiling(a)]
+    statements = [Statement(lead, comparison.verdict), *_open_to_unread([a, b]), *_ceiling(a)]
     return Finding("Who wins?", statements, f"{a.metric.definition} {_SIGNIFICANT}")
 
 
@@ -73,34 +73,51 @@ def winner_of_many(ranked: RankedRuns) -> Finding:
     seeds = seeds_caption({row.name: row.result.seeds for row in ranked.rows})
     statement = Statement(lead, " ".join([evidence, *ranked.remarks(), seeds]))
     definition = f"{first.result.metric.definition} {_SIGNIFICANT}"
-    return Finding("Who wins?", [statement, *_ceiling(first.result)], definition)
+    statements = [statement, *_open_to_unread(ranked.results), *_ceiling(first.result)]
+    return Finding("Who wins?", statements, definition)
+
+
+def _open_to_unread(results: Sequence[Result]) -> list[Statement]:
+    """The runs that could pass the leader if their unread replies were right."""
+    sign = -1 if results[0].headline.lower_is_better else 1
+    leader = max(results, key=lambda result: sign * result.overall.value)
+    statements = []
+    for result in results:
+        best = max(result.unread.range or [result.overall.value], key=lambda end: sign * end)
+        if result is not leader and sign * best > sign * leader.overall.value:
+            evidence = f"{result.name} would reach {number(best)} if they were all right."
+            statements.append(Statement("Unread replies could change the order.", evidence))
+    return statements
 
 
 def _ceiling(result: Result) -> list[Statement]:
     if result.humans_ceiling is None:
         return []
     lead = f"The humans score {number(result.humans_ceiling.value)}."
-    return [Statement(lead, "That practical ceiling is each one's answer against the others'.")]
+    return [Statement(lead, "Each is scored against the others; a run can pass that.")]
 
 
 def where(types: TypeComparison) -> Finding | None:
     large = [row for row in types.rows if row.is_large]
-    if len(large) < 2:
+    if len(large) < 2 or not types.results[0].headline.has_direction:
         return None
     definition = (
-        f"Questions are grouped by their {types.grouping.title}, and only groups with "
-        f"{MIN_IMAGES} images or more are named here."
+        f"The groups go by {types.grouping.title}, and only those with {MIN_IMAGES} images or "
+        "more count here."
     )
+    if len(types.rows) < len(types.grouping.groups):
+        definition += f" Only the {len(types.rows)} largest were looked at."
     if len(types.results) > 1:
         statements = [_leads(types, large), _upsets(types, large)]
         return Finding(
             "Where?", statements, f"{definition} The tests are adjusted for the number of groups."
         )
+    noun = types.results[0].benchmark.item_noun
     ranked = sorted(large, key=lambda row: types.sign * row.scores[0].mean)
     statements = [
         Statement(
             f"It is {word} on {_named(row)}, with {number(row.scores[0].mean)}.",
-            f"That type has {counted(row.scores[0].count, 'question')}.",
+            f"That type has {counted(row.scores[0].count, noun)}.",
             [("See examples", row.selection)],
         )
         for word, row in (("best", ranked[-1]), ("worst", ranked[0]))
@@ -114,8 +131,9 @@ def _leads(types: TypeComparison, large: list[TypeRow]) -> Statement:
     lead = f"{types.results[types.leader].name} is ahead on {len(ahead)} of {len(large)} types."
     if not clear:
         return Statement(lead, "None of those leads is significant on its own.")
+    largest = ", and largest on" if len(clear) > _TYPES_NAMED else ""
     links = [(_with_lead(row), row.selection) for row in clear[:_TYPES_NAMED]]
-    return Statement(lead, f"Its lead is significant on {len(clear)}, and largest on:", links)
+    return Statement(lead, f"Its lead is significant on {len(clear)}{largest}:", links)
 
 
 def _upsets(types: TypeComparison, large: list[TypeRow]) -> Statement:
@@ -176,8 +194,8 @@ def _lean_evidence(run: RunReading) -> str:
     return " ".join(sentences)
 
 
-def collapses(benchmark: VqaBenchmark, results: Sequence[Result]) -> Finding | None:
-    truth = benchmark.task.humans.most_common.take(results[0].rows)
+def collapses(task: VqaTask, results: Sequence[Result]) -> Finding | None:
+    truth = task.humans.most_common.take(results[0].rows)
     statements = []
     for result in results:
         for seed, outputs in enumerate(result.outputs, 1):

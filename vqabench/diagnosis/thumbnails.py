@@ -41,6 +41,7 @@ class Thumbnails:
                 f"such as {self.images[0]}."
             )
         self.addresses: dict[str, str] = {}
+        self.sizes: dict[str, tuple[int, int]] = {}  # before shrinking, to place boxes by
         self._damaged: set[str] = set()
         self._bytes = 0
 
@@ -73,6 +74,7 @@ class Thumbnails:
             photo, kind = Image.fromarray(scene), "png"
         else:
             return None
+        self.sizes[image] = photo.size
         photo.thumbnail((_SIDE, _SIDE))
         content = io.BytesIO()
         photo.save(content, kind, quality=70)

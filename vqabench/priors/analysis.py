@@ -23,11 +23,11 @@ from vqabench.priors.distributions import (
     shift_between,
     shift_by_chance,
 )
-from vqabench.priors.leaning import NEITHER, ONE_SIDED, RULE
 from vqabench.priors.overlap import also_in
 from vqabench.priors.panels import Panel, panel_of
-from vqabench.priors.readings import Gap, RunReader, RunReading
-from vqabench.report.document import Cell, Document, Table, interval, number
+from vqabench.priors.readings import RunReader, RunReading
+from vqabench.priors.tables import reading_table, run_table
+from vqabench.report.document import Document, Table, interval, number
 from vqabench.report.renderable import Renderable
 from vqabench.stats.inference import Estimate
 from vqabench.tasks.vqa import VqaBenchmark, require_vqa
@@ -229,30 +229,6 @@ class PriorsAnalysis(Renderable):
             (0, 2, 3),
         )
 
-    def reading_table(self) -> Table:
-        rows: list[list[str | Cell]] = []
-        for run in self.runs:
-            for key, lean in run.leans.items():
-                if lean.percent is None:
-                    rows.append([run.name, run.labels[key], "too few to tell", "", "", ""])
-                    continue
-                mark = "†" if lean.one_sided else ""
-                reading = Cell(lean.reading, bold=lean.reading != NEITHER, mark=mark)
-                figures = [number(lean.percent), interval(lean.ci), number(lean.chance)]
-                rows.append([run.name, run.labels[key], reading, *figures])
-        caption = RULE
-        if any(lean.one_sided for run in self.runs for lean in run.leans.values()):
-            caption += f" † {ONE_SIDED}"
-        titles = [
-            "Run",
-            "Answer type",
-            "Reading",
-            "Mistakes on the prior",
-            "95% interval",
-            "Chance",
-        ]
-        return Table(titles, rows, caption, text_columns=(0, 1, 2))
-
     def shift_remarks(self) -> list[str]:
         remarks = [
             f"The shift is {self.shift:.2f}, from 0 (the same priors) to 1 (no answer shared). "
@@ -267,32 +243,6 @@ class PriorsAnalysis(Renderable):
             remarks.append(f"The test split has every question of {self.train.name}.")
         return remarks
 
-    def _run_table(self, run: RunReading) -> Table:
-        parts: dict[str, Estimate | Gap | None] = {
-            "Overall": run.result.overall,
-            "Where the prior is right": run.prior_right,
-            "Where the prior is wrong": run.prior_wrong,
-            "Gap": run.gap,
-            "Gap within types": run.gap_within_types,
-            "Gives the prior where it is wrong": run.gives_prior_when_wrong,
-            **{f"On answers {key} in training": e for key, e in run.by_frequency.items()},
-            "Answers of the wrong kind": run.wrong_kind,
-            **({"In domain": run.in_domain.overall} if run.in_domain else {}),
-        }
-        rows = [
-            [label, number(part.difference, "+"), interval(part.ci, "+"), ""]
-            if isinstance(part, Gap)
-            else [label, number(part.value), interval(part.ci), f"{part.n:,}"]
-            for label, part in parts.items()
-            if part
-        ]
-        nearer = sum(run.closer_to(code) == "train" for code in self.largest_types)
-        caption = f"Its answers lie closer to train than to test in {nearer:,} of "
-        caption += f"{len(self.largest_types):,} types."
-        if run.drop is not None:
-            caption += f" From in domain to here it drops {run.drop:.2f} points."
-        return Table([run.name, "Percent", "95% interval", "Questions"], rows, caption)
-
     def _blind_table(self) -> Table:
         rows = [
             [name, _STRATEGIES[name], number(estimate.value), interval(estimate.ci)]
@@ -302,7 +252,8 @@ class PriorsAnalysis(Renderable):
         return Table(titles, rows, text_columns=(0, 1))
 
     def detail_tables(self) -> list[Table]:
-        return [self._type_table(), self._blind_table(), *map(self._run_table, self.runs)]
+        runs = [run_table(run, self.largest_types) for run in self.runs]
+        return [self._type_table(), self._blind_table(), *runs]
 
     def gain_remark(self) -> str:
         """Blank unless there are two runs."""
@@ -315,7 +266,7 @@ class PriorsAnalysis(Renderable):
     def document(self) -> Document:
         tables, remarks = self.detail_tables(), self.shift_remarks()
         if self.runs:
-            tables.append(self.reading_table())
+            tables.append(reading_table(self.runs))
         for run in self.runs:
             remarks.append(run.sentence)
             if run.collapse.collapsed:

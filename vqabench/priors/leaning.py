@@ -129,24 +129,35 @@ def _yes_or_no_lean(questions: Questions, replies: Replies) -> Lean:
     True yeses and true noes weigh the same on both sides, so a plain liking for yes cancels.
     """
     said_either = replies.right + replies.opposing
-    flips = replies.opposing / np.maximum(said_either, 1e-9)
     is_two_sided = _count_images(questions, questions.prior_agrees) >= _LEAST_CONTROL_IMAGES
     least_control = MIN_IMAGES if is_two_sided else _LEAST_CONTROL_IMAGES
-    tempted, others = {}, {}
-    for truth in np.unique(questions.truth[questions.is_yes_or_no]).tolist():
-        answered = (questions.truth == truth) & (said_either > 0)
-        if _count_images(questions, answered & questions.prior_opposes) >= MIN_IMAGES:
-            tempted[truth] = answered & questions.prior_opposes
-        if _count_images(questions, answered & ~questions.prior_opposes) >= least_control:
-            others[truth] = answered & ~questions.prior_opposes
-    if tempted and others:
-        on_both_sides = tempted.keys() & others.keys()
-        sides = [[cells[truth] for truth in on_both_sides or cells] for cells in (tempted, others)]
-        return _two_sided_lean(questions, flips, *sides)
-    if is_two_sided or not tempted:
+    tempted = _by_truth(questions, questions.prior_opposes, MIN_IMAGES)
+    others = _by_truth(questions, ~questions.prior_opposes, least_control)
+
+    def is_answered(cell: Mask) -> bool:
+        return _count_images(questions, cell & (said_either > 0)) >= MIN_IMAGES
+
+    # The benchmark settles which questions are compared. If the run's own yeses and noes did,
+    # true yeses could end up against true noes, and a liking for yes would pass for a lean.
+    if on_both_sides := sorted(tempted.keys() & others.keys()):
+        usable = [t for t in on_both_sides if is_answered(tempted[t]) and is_answered(others[t])]
+        sides = [[cells[truth] for truth in usable] for cells in (tempted, others)]
+    else:
+        sides = [list(filter(is_answered, cells.values())) for cells in (tempted, others)]
+    if all(sides):
+        flips = replies.opposing / np.maximum(said_either, 1e-9)
+        answered = [[cell & (said_either > 0) for cell in side] for side in sides]
+        return _two_sided_lean(questions, flips, *answered)
+    if is_two_sided or not any(map(is_answered, tempted.values())):
         return Lean(NEITHER)
-    cells = [(questions.truth == truth) & questions.prior_opposes for truth in tempted]
-    return _one_sided_lean(questions, replies, cells)
+    return _one_sided_lean(questions, replies, list(tempted.values()))
+
+
+def _by_truth(questions: Questions, among: Mask, least_images: int) -> dict[int, Mask]:
+    """The true yeses and the true noes among some questions, where there are enough."""
+    truths = np.unique(questions.truth[questions.is_yes_or_no]).tolist()
+    cells = {truth: among & (questions.truth == truth) for truth in truths}
+    return {t: cell for t, cell in cells.items() if _count_images(questions, cell) >= least_images}
 
 
 def _two_sided_lean(

@@ -1,15 +1,20 @@
 const data = JSON.parse(document.getElementById("data").textContent);
-const { runs, examples, photos, confusions, metric } = data;
+const { runs, examples, photos, sizes, confusions, metric } = data;
 const form = document.getElementById("filters");
 const cards = document.getElementById("cards");
 const more = document.getElementById("more");
 const PAGE = 24;
 const SHORT_REPLY = 120;
+const LONG_LINE = 200;
+const TRUE_COLOR = "#00c853";
+const RUN_COLORS = ["#ff2d95", "#00b0ff", "#ffab00", "#aa5cff"];
+const UNIT_SCALE = 1.5; // no box in pixels ends before this
 const NO_PHOTO = {
   "left out": "The photo was left out, to keep this page small.",
   missing: "No photo was found for this question.",
   damaged: "The photo could not be read.",
 };
+const NO_OUTLINES = "No boxes are drawn, because these photos are smaller than the annotated ones.";
 let matching = [];
 let shownFilters = null;
 
@@ -35,47 +40,111 @@ function scoreText(reply) {
   return parts.join(" · ");
 }
 
-function replyBlock(reply, run) {
-  const made = element("div", "reply");
-  made.append(
-    element("p", "", `${runs[run]}: `, element("b", reply.credit ?? "", answerText(reply))),
-    element("p", "note score", scoreText(reply)),
+function folding(title, text, isOpen) {
+  const made = element("details", "note", element("summary", "", title), element("p", "written", text));
+  made.open = isOpen;
+  return made;
+}
+
+function labelledLines(lines) {
+  return lines.map(([label, text]) =>
+    text.length > LONG_LINE
+      ? folding(label, text, false)
+      : element("p", "", element("span", "note", `${label}: `), text),
   );
+}
+
+function swatch(color) {
+  const made = element("i", "swatch");
+  made.style.borderColor = color;
+  return made;
+}
+
+function replyBlock(reply, run, isOutlined) {
+  const made = element("div", "reply");
+  const name = element("p", "", `${runs[run]}: `);
+  if (isOutlined) name.prepend(swatch(RUN_COLORS[run % RUN_COLORS.length]));
+  if (reply.lines) {
+    name.append(element("b", reply.credit ?? "", scoreText(reply)));
+    made.append(name, ...labelledLines(reply.lines), element("p", "note", reply.why));
+    return made;
+  }
+  name.append(element("b", reply.credit ?? "", answerText(reply)));
+  made.append(name, element("p", "note score", scoreText(reply)));
   if (reply.written) {
-    const title = reply.state === "unread" ? "The reply" : "Extracted from";
-    const written = element("details", "note", element("summary", "", title));
-    written.append(element("p", "written", reply.written));
-    written.open = reply.written.length <= SHORT_REPLY;
-    made.append(written);
+    const title = reply.state === "extracted" ? "Extracted from" : "The reply";
+    made.append(folding(title, reply.written, reply.written.length <= SHORT_REPLY));
   }
   return made;
 }
 
-function truthBlock({ options, references }) {
+function truthBlock({ options, references, lines }) {
+  if (lines) return element("div", "", ...labelledLines(lines));
   if (options?.length) {
-    const lines = options.map(([letter, text]) =>
+    const items = options.map(([letter, text]) =>
       letter === references[0][0]
         ? element("li", "full", `${letter}. ${text} (true)`)
         : element("li", "", `${letter}. ${text}`),
     );
-    return element("ul", "options", ...lines);
+    return element("ul", "options", ...items);
   }
-  const areVotes = data.areVotes && (references.length > 1 || references[0][1] > 1);
-  const texts = references.map(([answer, times]) => (areVotes ? `${answer} ×${times}` : answer));
-  const title = areVotes ? "Humans" : texts.length > 1 ? "Accepted answers" : "True answer";
-  return element("p", "note", `${title}: ${texts.join(areVotes ? ", " : " | ")}`);
+  if (data.areVotes && (references.length > 1 || references[0][1] > 1)) {
+    const votes = references.map(([answer, times]) => element("span", "vote", `${answer} ×${times}`));
+    return element("p", "note", "Humans:", ...votes.flatMap((vote, n) => [n ? ", " : " ", vote]));
+  }
+  const title = references.length > 1 ? "Accepted answers" : "True answer";
+  return element("p", "note", `${title}: ${references.map(([answer]) => answer).join(" | ")}`);
+}
+
+function trueBox(example) {
+  return example.replies.find((reply) => reply.outlines)?.outlines[0];
+}
+
+// Boxes count the pixels of the original photos. On shrunken copies they would land elsewhere.
+const boxesFit = examples.every((example) => {
+  const [box, size] = [trueBox(example), sizes[example.image]];
+  return !box || !size || (box[2] <= size[0] + 1 && box[3] <= size[1] + 1);
+});
+
+function svgElement(tag, attributes) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  return made;
+}
+
+function outlinesOf(example) {
+  const [truth, size] = [trueBox(example), sizes[example.image]];
+  const scale = Math.max(...truth) <= UNIT_SCALE ? size : [1, 1];
+  const made = svgElement("svg", { viewBox: `0 0 ${size[0]} ${size[1]}` });
+  const draw = (box, stroke) => {
+    const [x, y, right, bottom] = box.map((corner, n) => corner * scale[n % 2]);
+    const [width, height] = [Math.max(right - x, 0), Math.max(bottom - y, 0)];
+    made.append(svgElement("rect", { x, y, width, height, stroke }));
+  };
+  example.replies.forEach((reply, run) => {
+    if (reply.outlines) draw(reply.outlines[1], RUN_COLORS[run % RUN_COLORS.length]);
+  });
+  draw(truth, TRUE_COLOR);
+  made.lastChild.setAttribute("stroke-dasharray", "6 4");
+  return made;
 }
 
 function card(example) {
   const made = element("article", "card");
-  if (example.noPhoto) {
-    made.append(element("p", "note no-photo", NO_PHOTO[example.noPhoto]));
-  } else if ("image" in example) {
-    made.append(Object.assign(new Image(), { src: photos[example.image], alt: example.image }));
+  const hasPhoto = "image" in example && !example.noPhoto;
+  const isOutlined = hasPhoto && boxesFit && Boolean(trueBox(example));
+  const truth = truthBlock(example);
+  if (example.noPhoto) made.append(element("p", "note no-photo", NO_PHOTO[example.noPhoto]));
+  if (hasPhoto) {
+    const photo = Object.assign(new Image(), { src: photos[example.image], alt: example.image });
+    made.append(element("div", "photo", photo, ...(isOutlined ? [outlinesOf(example)] : [])));
   }
+  if (isOutlined) truth.firstChild?.prepend(swatch(TRUE_COLOR));
+  else if (hasPhoto && trueBox(example)) made.append(element("p", "note", NO_OUTLINES));
   const place = new Set([example.id, ...example.types, example.answerType].filter(Boolean));
-  made.append(element("p", "question", example.question), truthBlock(example));
-  made.append(...example.replies.map(replyBlock), element("p", "note", [...place].join(" · ")));
+  made.append(element("p", "question", example.question), truth);
+  made.append(...example.replies.map((reply, run) => replyBlock(reply, run, isOutlined)));
+  made.append(element("p", "note", [...place].join(" · ")));
   return made;
 }
 
@@ -85,9 +154,10 @@ function showMore() {
 }
 
 function searchTextOf(example) {
-  const parts = [example.id, example.question, ...example.references.map(([answer]) => answer)];
-  parts.push(...(example.options ?? []).map(([, text]) => text));
-  parts.push(...example.replies.flatMap((reply) => [reply.answer, reply.written ?? ""]));
+  const parts = [example.id, example.question, ...(example.references ?? []).map(([answer]) => answer)];
+  for (const each of [example, ...example.replies]) {
+    parts.push(each.answer, each.written, ...(each.options ?? each.lines ?? []).map(([, text]) => text));
+  }
   return parts.join("\n").toLowerCase();
 }
 const searchTexts = examples.map(searchTextOf);
@@ -137,7 +207,7 @@ function followAddress() {
     if (field.selectedIndex === -1) field.selectedIndex = 0;
   };
   choose(form.elements.run);
-  const pairs = confusions[form.elements.run.value].map((label, n) => new Option(label, n));
+  const pairs = (confusions[form.elements.run.value] ?? []).map((label, n) => new Option(label, n));
   form.elements.confusion.replaceChildren(new Option("any", ""), ...pairs);
   form.querySelectorAll("[name]").forEach(choose);
   for (const link of document.querySelectorAll("nav a")) {
@@ -189,6 +259,7 @@ offer("answerType", examples.map((example) => example.answerType));
 offer("type", examples.flatMap((example) => example.types));
 offer("state", examples.flatMap((example) => example.replies.map((reply) => reply.state)));
 form.elements.state.parentElement.hidden = form.elements.state.length < 2;
+form.elements.confusion.parentElement.hidden = !confusions.length;
 for (const field of [form.elements.run, form.elements.beats]) {
   field.append(...runs.map((run, n) => new Option(run, n)));
   field.parentElement.hidden = runs.length < 2;
