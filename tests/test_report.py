@@ -289,7 +289,9 @@ def test_long_answers_do_not_swell_the_page():
     assert Path("report.html").stat().st_size < 6 * 2**20
 
 
-@pytest.mark.parametrize("name", ["POPE", "MME", "CCBench", "ChartQA_TEST", "HallusionBench", "OCRBench"])
+@pytest.mark.parametrize(
+    "name", ["POPE", "MME", "CCBench", "ChartQA_TEST", "HallusionBench", "OCRBench"]
+)
 def test_real_results_of_other_metrics_have_the_figures_of_score(report, data, name):
     (path,) = (data / "vlm/vila_8b").glob(f"*_{name}.xlsx")
     page = report(path, "--examples", 200)

@@ -30,7 +30,9 @@ def test_resplit_keeps_each_question_once_and_no_group_on_both_sides():
     )
     sources = map(vqabench.load_benchmark, ("shapes-train", "shapes-val"))
     assert written == [
-        (key, b.humans.of_question(row)) for b in sources for row, key in enumerate(b.ids.tolist())
+        (key, b.task.humans.of_question(row))
+        for b in sources
+        for row, key in enumerate(b.ids.tolist())
     ]
     assert len(parts["test"]) / len(written) == pytest.approx(1 / 3, abs=0.03)
     assert "not empty" in refusal("resplit", "shapes-val", "--out", "cp")

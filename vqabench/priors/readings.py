@@ -28,7 +28,7 @@ _VERBS = {
     INVERTS: "inverts the prior",
     FOLLOWS: "follows the prior",
     NEITHER: "neither follows nor inverts the prior",
-    UNCLEAR: "makes too few mistakes to be read",
+    UNCLEAR: "gives too little evidence to be read",
 }
 
 
