@@ -127,6 +127,7 @@ def main():
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--processor", type=json.loads, help="The processor's settings, as JSON.")
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--subset", help="A file of question ids.")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 2, 4, 8, 16])
     parser.add_argument("--one-each", action="store_true", help="Ask one question a picture.")
     parser.add_argument("--turns", type=int, default=6)
@@ -136,7 +137,8 @@ def main():
     if given.cpu_time:
         torch.set_num_threads(1)
 
-    options = {name: getattr(given, name) for name in ("images", "dtype", "processor", "limit")}
+    names = ("images", "dtype", "processor", "limit", "subset")
+    options = {name: getattr(given, name) for name in names}
     assignment = assign(given.model, given.benchmark, missing="skip", **options)
     columns = assignment.ids(), assignment.images().tolist(), assignment.prompts().tolist()
     questions = list(zip(*columns, strict=True))
