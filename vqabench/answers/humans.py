@@ -1,6 +1,6 @@
 """A benchmark's human answers, and the matching of predictions against them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ NO_RULE = -1
 # These agree with `full` on an answer of only letters, digits and spaces, which most are.
 _LIKE_FULL = (normalize.standard, normalize.mmf)
 _SENTENCES_FROM = 10  # characters of distinct predictions per question
+_TALLY_BLOCK = 4_096  # questions, whose sort keys then stay in the processor's cache
 
 
 def credit(matches: Ints, humans: Ints, metric: str) -> Floats:
@@ -39,17 +40,28 @@ class Answers:
             return Answers(taken.sorted())
         return Answers(taken, self._tables)
 
-    def table(self, normalizer: Normalizer) -> Column:
+    def forms(self, normalizer: Normalizer) -> list[str]:
         """What the normalizer makes of each distinct answer."""
+        if normalizer in self._tables:
+            return self._tables[normalizer].tolist()
+        if normalizer is normalize.full:
+            return self._full_forms
+        if normalizer not in _LIKE_FULL:
+            return list(map(normalizer, self.raw.labels))
+        forms = self.forms(normalize.full).copy()
+        for place in self._with_other_characters:
+            forms[place] = normalizer(self.raw.labels[place])
+        return forms
+
+    def table(self, normalizer: Normalizer) -> Column:
+        """The `forms` as a column, in which equal ones share a code."""
         if normalizer not in self._tables:
-            if normalizer in _LIKE_FULL:
-                forms = self.table(normalize.full).tolist()
-                for place in self._with_other_characters:
-                    forms[place] = normalizer(self.raw.labels[place])
-            else:
-                forms = list(map(normalizer, self.raw.labels))
-            self._tables[normalizer] = Column.of(forms)
+            self._tables[normalizer] = Column.of(self.forms(normalizer))
         return self._tables[normalizer]
+
+    @cached_property
+    def _full_forms(self) -> list[str]:
+        return list(map(normalize.full, self.raw.labels))
 
     @cached_property
     def _with_other_characters(self) -> list[int]:
@@ -65,7 +77,7 @@ class Answers:
     @cached_property
     def standard(self) -> Column:
         """Each answer in its `standard_form`."""
-        pairs = zip(self.table(normalize.standard).tolist(), self.raw.labels, strict=True)
+        pairs = zip(self.forms(normalize.standard), self.raw.labels, strict=True)
         forms = Column.of(form or normalize.standard_form(text) for form, text in pairs)
         return forms.take(self.raw.codes)
 
@@ -85,10 +97,11 @@ class HumanAnswers:
         self.answers, self.counts = answers, counts
         self.starts = np.cumsum(counts) - counts
         self._repeats = counts[0] if counts.min() == counts.max() else counts  # one is faster
-        self._prepared: dict[Normalizer, tuple[Ints, dict[str, int]]] = {}
+        self._indexes: dict[Normalizer, dict[str, int]] = {}
 
     def of_question(self, row: int) -> list[str]:
-        return self.answers.raw.take(self.starts[row] + np.arange(self.counts[row])).tolist()
+        raw, start = self.answers.raw, self.starts[row]
+        return [raw.labels[code] for code in raw.codes[start : start + self.counts[row]].tolist()]
 
     def take(self, rows: Ints) -> "HumanAnswers":
         if len(rows) == len(self.counts) and (np.diff(rows) == 1).all():
@@ -119,15 +132,15 @@ class HumanAnswers:
         judged_by = np.full(len(self.counts), NO_RULE, np.int8)
         humans, rows = self, np.arange(len(self.counts))
         for position, rule in enumerate(PROTOCOLS[protocol]):
-            forms = predictions.normalized(rule.prediction)
+            forms, given = predictions.forms(rule.prediction), predictions.raw.codes
             applies = judged_by[rows] == NO_RULE
             if rule.only_if_not_empty:
-                applies &= np.fromiter(map(bool, forms.labels), bool)[forms.codes]
+                applies &= np.fromiter(map(bool, forms), bool)[given]
             if applies.any():
-                codes, index = humans._prepare(rule.humans)
+                codes = humans.answers.normalized(rule.humans).codes
                 if rule.only_if_unanimous:
                     applies &= humans._count_equal(codes, codes[humans.starts]) == humans.counts
-                wanted = look_up(index, forms.labels)[forms.codes]
+                wanted = look_up(humans._index(rule.humans), forms)[given]
                 matches[rows] += humans._count_equal(codes, wanted) * applies
                 judged_by[rows[applies]] = position
             if not len(left := np.flatnonzero(judged_by[rows] == NO_RULE)):
@@ -136,11 +149,10 @@ class HumanAnswers:
                 humans, rows, predictions = humans.take(left), rows[left], predictions.take(left)
         return matches, judged_by
 
-    def _prepare(self, normalizer: Normalizer) -> tuple[Ints, dict[str, int]]:
-        if normalizer not in self._prepared:
-            forms = self.answers.normalized(normalizer)
-            self._prepared[normalizer] = (forms.codes, index_of(forms.labels))
-        return self._prepared[normalizer]
+    def _index(self, normalizer: Normalizer) -> dict[str, int]:
+        if normalizer not in self._indexes:
+            self._indexes[normalizer] = index_of(self.answers.table(normalizer).labels)
+        return self._indexes[normalizer]
 
     def _count_equal(self, codes: Ints, wanted: Ints) -> Ints:
         equal: Mask = codes == np.repeat(wanted, self._repeats)
@@ -148,12 +160,17 @@ class HumanAnswers:
 
     def tally(self) -> tuple[Ints, Ints, Ints, Ints]:
         """Each distinct pair of question and standard form, with its votes and first position."""
-        forms, stride = self.answers.standard, limits.HUMAN_ANSWERS
+        blocks = np.array_split(np.arange(len(self.counts)), 1 + len(self.counts) // _TALLY_BLOCK)
+        rows, codes, votes, places = zip(*map(self._tally, blocks), strict=True)
+        join = partial(np.concatenate, dtype=np.int32)
+        return join(rows), join(codes), join(votes), join(places)
+
+    def _tally(self, block: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        forms, stride, counts = self.answers.standard, limits.HUMAN_ANSWERS, self.counts[block]
         # One sorted key per human answer: its question, then its form, then its position.
-        firsts_of_rows = np.arange(len(self.counts)) * (len(forms.labels) * stride) - self.starts
-        keys = np.repeat(firsts_of_rows, self.counts)
-        keys += np.arange(len(keys))
-        keys += forms.codes.astype(np.int64) * stride
+        positions = self.starts[block[0]] + np.arange(counts.sum())
+        keys = np.repeat(block * (len(forms.labels) * stride) - self.starts[block], counts)
+        keys += positions + forms.codes[positions] * np.int64(stride)
         keys.sort()
         firsts = np.flatnonzero(np.diff(keys // stride, prepend=-1))
         pairs, places = np.divmod(keys[firsts], stride)

@@ -1,13 +1,14 @@
 """The steps by which VQA scorers normalize an answer."""
 
 import re
+import string
 import unicodedata
 
 MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _MARK = re.compile(f"[{re.escape(MARKS)}]")
 _MARK_OR_PERIOD = re.compile(f"[{re.escape(MARKS)}.]")
 _DIGIT_COMMA_DIGIT = re.compile(r",(?<=\d,)\d")  # a leading literal is found much faster
-_LASTING_WORD = re.compile(r"[A-Za-z]{4}\S*")
+_LETTERS_AS_A = bytes.maketrans(string.ascii_letters.encode(), b"a" * len(string.ascii_letters))
 _QUESTION_WORD = re.compile(r"[\w']+")
 _BREAK = re.compile(r"[\W_]")
 _LOOSE_PERIOD = re.compile(r"\.(?!\d)")
@@ -60,8 +61,8 @@ _WORD_CHANGES = {
 
 
 def fewest_words(text: str) -> int:
-    """No step here leaves fewer: none joins words, or drops one with four letters in a row."""
-    return len(_LASTING_WORD.findall(text, 0, 100))
+    """No step here leaves fewer: none joins words, or drops one that starts with four letters."""
+    return f" {text[:120]}".encode(errors="replace").translate(_LETTERS_AS_A).count(b" aaaa")
 
 
 def most_words(text: str) -> int:

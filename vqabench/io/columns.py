@@ -54,7 +54,7 @@ class Column:
         return self.labels[int(self.codes[row])]
 
     def take(self, rows: Ints) -> "Column":
-        return Column(self.codes.take(rows), self.labels)
+        return Column(self.codes[rows], self.labels)
 
     def map(self, change: Callable[[str], str]) -> "Column":
         """Apply `change` once to each distinct string."""
