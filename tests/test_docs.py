@@ -14,7 +14,16 @@ from vqabench.catalog import declarations
 from vqabench.cli import COMMANDS
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
-SELF_CONTAINED = ("benchmarks", "commands", "extending", "files", "scoring", "tasks")
+SELF_CONTAINED = (
+    "benchmarks",
+    "commands",
+    "extending",
+    "files",
+    "scoring",
+    "tasks",
+    "priors",
+    "report",
+)
 
 
 @pytest.fixture(autouse=True)

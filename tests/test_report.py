@@ -13,7 +13,7 @@ from PIL import Image
 from test_tasks import dialogs, ranks_for, vcr_questions, vcr_row
 
 import vqabench
-from vqabench.diagnosis import thumbnails
+from vqabench.diagnosis import examples, thumbnails
 
 SCRIPT = "</script><img src=x onerror=alert(1)> $\\frac$"
 PHONE = {"width": 390, "height": 844}
@@ -280,13 +280,21 @@ def test_nothing_overflows_or_is_cut_at_phone_width(report, two_runs):
     assert all(0 <= left < 200 for left in page.evaluate(lefts))
 
 
-def test_long_answers_do_not_swell_the_page():
-    records = questions(3_000)
-    runs = [
-        {r["question_id"]: f"{n} {r['question']} " + "é<" * 500 for r in records} for n in range(4)
-    ]
+def test_long_answers_do_not_swell_the_page(monkeypatch):
+    monkeypatch.setattr(examples, "TEXT_BYTES", 100_000)
+    records = questions(120)
+    runs = [{r["question_id"]: f"{n} {r['question']} " + "é<" * 500 for r in records} for n in "ab"]
     vqabench.write_report(runs, "report.html", write("bench.json", records))
-    assert Path("report.html").stat().st_size < 6 * 2**20
+    assert Path("report.html").stat().st_size < 160_000
+
+
+def test_one_runs_strong_type_is_no_fluke_of_a_small_one(report):
+    types = ["what small"] * 10 + ["what large"] * 200 + ["what weak"] * 200
+    records = [r | {"question_type": t} for r, t in zip(questions(410, 1), types, strict=True)]
+    given = write("a.json", answers(records, [n < 190 or n >= 310 for n in range(410)]))
+    text = findings(report(given, "-b", write("bench.json", records), "--examples", 9))
+    assert "strong on “what large”, with 90.00" in text
+    assert "weak on “what weak”, with 50.00" in text
 
 
 @pytest.mark.parametrize(
@@ -308,6 +316,14 @@ def test_a_category_is_starred_in_both_tables_or_in_neither(report, data):
     by_type = {row[0]: "*" in row[1] for row in rows_of(page, "#all-types")}
     assert set(by_type.values()) == {True, False}
     assert by_type.items() <= compared.items()
+
+
+def test_the_intervals_of_wide_figures_stay_on_a_phones_screen(report, data):
+    page = report(*sorted((data / "vlm").glob("vila_*/*_MME.xlsx")), "--examples", 0)
+    page.set_viewport_size(PHONE)
+    right = "(all) => Math.max(...all.map((each) => each.getBoundingClientRect().right))"
+    table = page.locator("#scores ~ .scroll").first
+    assert table.locator("small").evaluate_all(right) <= table.evaluate_all(right)
 
 
 def test_a_long_table_of_types_unfolds(report):

@@ -49,6 +49,8 @@ def command(
     """Show how the answer priors shift from --train to -b, and whether each RUN follows them."""
     if plot:
         require_plot_suffix(plot)
+    if plot and out and plot.resolve() == out.resolve():
+        raise UsageError("Give --out and --plot different files.")
     if not runs and not settings["benchmark"]:
         raise UsageError("Name the test split with -b.")
     learned, results = load_train_split(train, train_questions), []

@@ -47,6 +47,7 @@ def grouping_of(result: Result, by: str | None) -> Grouping:
         for label, items in result.items_in(groups).items()
         if has_score[items].any()
     }
+    scored = scored or {NO_VALUE: np.flatnonzero(has_score)}  # a column of empty lists
     largest_first = sorted(scored, key=lambda label: (-len(scored[label]), label))
     return Grouping(column, {label: scored[label] for label in largest_first})
 

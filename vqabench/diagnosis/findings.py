@@ -112,17 +112,26 @@ def where(types: TypeComparison) -> Finding | None:
         return Finding(
             "Where?", statements, f"{definition} The tests are adjusted for the number of groups."
         )
+    definition += " The two named lie furthest from the mean, given their size."
+    return Finding("Where?", _extremes(types, large), definition)
+
+
+def _extremes(types: TypeComparison, large: list[TypeRow]) -> list[Statement]:
+    """The highest and lowest figures alone would mostly belong to the smallest types."""
+    figures = np.array([row.scores[0].mean for row in large])
+    sizes = np.array([row.scores[0].count for row in large])
+    leads = types.sign * (figures - np.average(figures, weights=sizes)) * np.sqrt(sizes)
+    if not np.ptp(figures):
+        return [Statement(f"It scores {number(figures[0])} on every type.")]
     noun = types.results[0].benchmark.item_noun
-    ranked = sorted(large, key=lambda row: types.sign * row.scores[0].mean)
-    statements = [
+    return [
         Statement(
-            f"It is {word} on {_named(row)}, with {number(row.scores[0].mean)}.",
-            f"That type has {counted(row.scores[0].count, noun)}.",
-            [("See examples", row.selection)],
+            f"It is {word} on {_named(large[place])}, with {number(figures[place])}.",
+            f"That type has {counted(int(sizes[place]), noun)}.",
+            [("See examples", large[place].selection)],
         )
-        for word, row in (("best", ranked[-1]), ("worst", ranked[0]))
+        for word, place in (("strong", leads.argmax()), ("weak", leads.argmin()))
     ]
-    return Finding("Where?", statements, definition)
 
 
 def _leads(types: TypeComparison, large: list[TypeRow]) -> Statement:

@@ -289,8 +289,9 @@ class PriorsAnalysis(Renderable):
         from vqabench.priors.plot import draw_priors
 
         data = " (synthetic data)" if self.train.origin.synthetic else ""
-        title = f"Answers by question type{data}: shift {self.shift:.2f}"
-        draw_priors(Path(path), f"{title}, {self.shift_by_chance:.2f} by chance", self.panels())
+        title = f"Answers by question type{data}\n"
+        title += f"The shift is {self.shift:.2f}, and {self.shift_by_chance:.2f} by chance."
+        draw_priors(Path(path), title, self.panels())
 
     def __repr__(self) -> str:
         return f"<Priors: shift {self.shift:.2f}. {' '.join(run.sentence for run in self.runs)}>"

@@ -11,7 +11,6 @@ from vqabench.priors.panels import COLORS, Panel
 from vqabench.progress import printable
 from vqabench.report.plots import saved_figure
 
-_COLUMNS = 2
 _REST = "#dddddd"
 _LEGEND_CHARACTERS = 44
 _LINE_INCHES = 0.16
@@ -25,11 +24,12 @@ def draw_priors(path: Path, title: str, panels: Sequence[Panel]) -> None:
     names = [_wrapped(name, 22) for name, _ in panels[0].bars]
     bar_inches = 0.06 + _LINE_INCHES * max(name.count("\n") + 1 for name in names)
     legend_inches = _LINE_INCHES * max(_legend(panel)[2] for panel in panels)
-    columns = min(_COLUMNS, len(panels))
+    # One column can be read on a phone, and two fill the page of a paper.
+    columns = min(2 if path.suffix.lower() == ".pdf" else 1, len(panels))
     rows = -(-len(panels) // columns)
-    height = 0.4 + rows * (0.45 + legend_inches + bar_inches * len(names))
+    height = 0.7 + rows * (0.45 + legend_inches + bar_inches * len(names))
     with saved_figure(path, 1.5 + 3.2 * columns, height) as figure:
-        figure.suptitle(title, fontsize=12, wrap=True)
+        figure.suptitle(f"{title}\nGrey stands for all other answers.", fontsize=10, wrap=True)
         grid = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
         for axes, panel in zip(grid, panels, strict=False):
             _draw_panel(axes, panel)

@@ -89,8 +89,10 @@ function truthBlock({ options, references, lines }) {
     return element("ul", "options", ...items);
   }
   if (data.areVotes && (references.length > 1 || references[0][1] > 1)) {
-    const votes = references.map(([answer, times]) => element("span", "vote", `${answer} ×${times}`));
-    return element("p", "note", "Humans:", ...votes.flatMap((vote, n) => [n ? ", " : " ", vote]));
+    const votes = references.map(([answer, times], n) =>
+      element("span", "vote", `${answer} ×${times}${n + 1 < references.length ? "," : ""}`),
+    );
+    return element("p", "note", "Humans:", ...votes.flatMap((vote) => [" ", vote]));
   }
   const title = references.length > 1 ? "Accepted answers" : "True answer";
   return element("p", "note", `${title}: ${references.map(([answer]) => answer).join(" | ")}`);
