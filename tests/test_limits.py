@@ -159,3 +159,41 @@ def test_workbooks_that_would_swell(cells, cause):
 
 def test_a_pickle_that_claims_a_billion_objects():
     assert "more objects" in refusal("score", write("run.pkl", b"\x80\x02]r\xff\xff\xff\x3f."))
+
+
+@pytest.mark.parametrize("size", [1e308, 10**400], ids=["overflows a product", "is no float"])
+def test_a_box_of_absurd_size_is_unread(size):
+    boxes = [[0, 0, 10, 10], [0, 0, 10, 10], [0, 0, size, size]]
+    given = [{"sent_id": n, "pred_bbox": box} for n, box in enumerate(boxes)]
+    result = vqabench.score(given, BOXES, box_format="xyxy")
+    assert (result.overall.value, result.unread.count) == (pytest.approx(200 / 3), 1)
+
+
+def test_references_that_are_no_unicode_are_refused():
+    with pytest.raises(VqabenchError, match="no valid Unicode"):
+        vqabench.load_benchmark([{"id": 1, "question": "What?", "answers": ["\ud800"]}])
+
+
+def test_one_spoiled_index_leaves_a_file_multiple_choice():
+    rows = [
+        {"id": n, "question": f"{n}?", "choices": ["cat", "dog"], "answer": n % 2, "response": "A"}
+        for n in range(20)
+    ]
+    rows[1]["answer"] = "n/a"
+    result = vqabench.score(rows)
+    assert (result.metric.name, result.overall.value) == ("choice", 50)
+
+
+def test_dialogs_whose_numbers_were_saved_as_floats():
+    floats = json.loads(json.dumps(dialogs()), parse_int=float)
+    scores = (
+        vqabench.score(ranks_for(dialogs()), write(f"{n}.json", file)).overall.value
+        for n, file in enumerate((dialogs(), floats))
+    )
+    assert len(set(scores)) == 1
+
+
+def test_a_match_beside_a_headline_that_has_no_protocol():
+    rules = write("rules.toml", 'metric = "anls"\nalso_report = ["match"]')
+    rows = [{"id": 1, "question": "Who?", "answer": "the dog", "prediction": "Dog"}]
+    assert vqabench.score(rows, as_=rules).metrics["match"].value == 100

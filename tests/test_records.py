@@ -404,3 +404,45 @@ def test_a_folder_must_hold_one_whole_split(names, cause):
 def test_packed_json_has_its_content():
     Path("file.gz").write_bytes(gzip.compress(b'\xef\xbb\xbf[{"id": 1}]'))
     assert read_records(Path("file.gz")).content == b'[{"id": 1}]'
+
+
+def test_half_an_emoji_spoils_only_its_own_cell():
+    texts = ["cut \ud83d", "whole \U0001f600", "written \\ud83d", "\ude00"]
+    records = parsed([{"id": n, "a": text} for n, text in enumerate(texts)])
+    assert columns_of(records)["a"] == ["cut \ufffd", *texts[1:3], "\ufffd"]
+
+
+@pytest.mark.parametrize("above", ["```json", "// exported today", "Loading...\nDone, 2 rows"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_text_above_json_is_named(above, indent):
+    with pytest.raises(FileError, match="has text above its JSON"):
+        parsed(f"{above}\n{json.dumps([{'id': 1, 'answer': 'a'}], indent=indent)}")
+
+
+def test_json_in_a_cell_is_a_cell():
+    replies = ['```json\n{"answer": "red"}\n```', '{"answer": "red"}']
+    assert columns_of(parsed(csv_text({"reply": replies, "id": [1, 2]})))["reply"] == replies
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("id,answer\n1,2\n2,3\nTotal,5\nAverage,2.5", ["1", "2"]),
+        ("id,answer\nmin,2\nmean,3", ["min", "mean"]),
+    ],
+)
+def test_rows_of_totals_are_no_records(text, ids):
+    assert columns_of(parsed(text))["id"] == ids
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        (["12,5", "3", "1,200"], ["12.5", "3", "1.200"]),
+        (["1,200", "3"], ["1,200", "3"]),
+        (["1,2", "red"], ["1,2", "red"]),
+    ],
+)
+def test_numbers_between_semicolons_have_decimal_commas(cells, meant):
+    text = "id;answer\n" + "\n".join(f"{n};{cell}" for n, cell in enumerate(cells))
+    assert columns_of(parsed(text))["answer"] == meant

@@ -9,6 +9,8 @@ COLUMNS = 1_000
 CELLS = 200_000_000
 HUMAN_ANSWERS = 1_000
 LIST_CELL_CHARACTERS = 1_000_000
+# The size of a confidence, a probability or a coordinate, so that sums and products stay finite.
+NUMBER = 1e100
 RESAMPLES = 10_000_000
 REGIONS = 4_096
 FEATURE_WIDTH = 16_384

@@ -86,8 +86,9 @@ def _read(entry: Path) -> Any:
 
 
 def _write(entry: Path, content: object) -> None:
-    packed = _pack(content)
-    with suppress(FileError, OSError):  # a read-only home or a full disk only costs time
+    # A read-only home, a full disk or text that can't be stored only costs time.
+    with suppress(FileError, OSError, UnicodeEncodeError):
+        packed = _pack(content)
         with atomic_file(entry, durable=False) as scratch, scratch.open("wb") as file:
             file.write(zlib.crc32(packed).to_bytes(4))
             file.write(packed)

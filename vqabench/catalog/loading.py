@@ -216,7 +216,10 @@ def _read(task: type[Task], source: Source) -> Annotations:
             raise FileError(
                 f"--{option} is not for {task.title}, which {source.records.source} is."
             )
-    return task.read(source)
+    try:
+        return task.read(source)
+    except UnicodeEncodeError as error:
+        raise FileError(f"{source.records.source} holds text that is no valid Unicode.") from error
 
 
 def _outside_task(declaration: Declaration | None) -> type[Task] | None:

@@ -21,10 +21,12 @@ _BEFORE_A_RECORD = re.compile(rb"\[(?=\s*\{)")
 _LISTS_TRIED = 10
 
 
-def decode(source: str, content: bytes, shape: Any) -> Any:
-    """One JSON document as `shape`."""
+def decode(source: str, content: bytes, shape: Any, *, strict: bool = True) -> Any:
+    """One JSON document as `shape`. Unless `strict`, "12" and 12.0 serve as 12."""
     with json_text.reporting_json_errors(source, lambda: content):
-        return json_text.allowing_nan(msgspec.json.Decoder(shape).decode, content)
+        return json_text.decode_leniently(
+            msgspec.json.Decoder(shape, strict=strict).decode, content
+        )
 
 
 def read_json(

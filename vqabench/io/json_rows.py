@@ -14,7 +14,7 @@ import numpy as np
 
 from vqabench.io.column_sources import Packed, held, unpacked
 from vqabench.io.columns import Column, Ints, TextLists
-from vqabench.io.json_text import allowing_nan
+from vqabench.io.json_text import decode_leniently
 from vqabench.io.records import (
     Place,
     Records,
@@ -171,5 +171,5 @@ class RowReader:
 
 def _decode(block: bytes, row_type: Any, *, as_lines: bool) -> list[Any]:
     if as_lines:
-        return allowing_nan(msgspec.json.Decoder(row_type).decode_lines, block)
-    return allowing_nan(msgspec.json.Decoder(list[row_type]).decode, block)
+        return decode_leniently(msgspec.json.Decoder(row_type).decode_lines, block)
+    return decode_leniently(msgspec.json.Decoder(list[row_type]).decode, block)

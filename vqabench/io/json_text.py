@@ -14,29 +14,30 @@ from vqabench.io.source import reporting_read_errors
 T = TypeVar("T")
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
 _STRING_OR_NAN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|NaN|-?Infinity')
+_MAY_NEED_MENDING = re.compile(rb"NaN|Infinity|\\u[dD][89a-fA-F]")
+_WHOLE_ESCAPE_OR_HALF_A_PAIR = re.compile(
+    rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
 
 
-def allowing_nan(decode: Callable[[bytes], T], content: bytes) -> T:
-    """Python's json.dump writes a missing value as NaN, which JSON does not allow."""
+def decode_leniently(decode: Callable[[bytes], T], content: bytes) -> T:
+    """Python's json.dump writes what JSON does not allow: NaN, and half of a surrogate pair."""
     try:
         return decode(content)
     except msgspec.DecodeError as error:
-        if isinstance(error, msgspec.ValidationError) or not _may_hold_nan(content):
+        if isinstance(error, msgspec.ValidationError) or not _MAY_NEED_MENDING.search(content):
             raise
-    return decode(_nan_as_null(content))
+    return decode(_mended(content))
 
 
-def _may_hold_nan(content: bytes) -> bool:
-    return b"NaN" in content or b"Infinity" in content
-
-
-def _nan_as_null(content: bytes) -> bytes:
+def _mended(content: bytes) -> bytes:
+    content = _WHOLE_ESCAPE_OR_HALF_A_PAIR.sub(lambda found: found[1] or rb"\ufffd", content)
     return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", content)
 
 
 def documents(content: bytes) -> list[Raw]:
     """The JSON values that follow one another in a file, checked but not decoded."""
-    return allowing_nan(msgspec.json.Decoder(Raw).decode_lines, content)
+    return decode_leniently(msgspec.json.Decoder(Raw).decode_lines, content)
 
 
 class _Key:
@@ -76,7 +77,7 @@ def reporting_json_errors(source: str, read_content: Callable[[], bytes]) -> Ite
 
 def _explained(source: str, content: bytes, error: Exception) -> FileError:
     """`error` may come from a piece of the content, so look for the first one in the whole."""
-    content = _nan_as_null(content) if _may_hold_nan(content) else content
+    content = _mended(content) if _MAY_NEED_MENDING.search(content) else content
     try:
         with reporting_read_errors(source):
             msgspec.json.Decoder(Raw).decode_lines(content)

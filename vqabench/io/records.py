@@ -206,8 +206,8 @@ class Records:
 
     def numbers(self, name: str) -> Floats:
         numbers = np.array(self.convert(name, _as_number))
-        if len(bad := np.flatnonzero(~np.isfinite(numbers))):
-            raise self.error(int(bad[0]), f"{name} is not a finite number")
+        if len(bad := np.flatnonzero(~(abs(numbers) < limits.NUMBER))):
+            raise self.error(int(bad[0]), f"{name} is not a finite number of a usable size")
         return numbers
 
     def _column(self, name: str) -> ColumnSource:

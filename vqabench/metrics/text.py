@@ -5,6 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from vqabench.answers.humans import HumanAnswers
+from vqabench.answers.protocols import DEFAULT_PROTOCOL
 from vqabench.core.metric import Items, Metric
 from vqabench.io.columns import Column, Floats, Ints
 from vqabench.tasks.vqa import require_vqa
@@ -16,8 +17,9 @@ def humans_of(items: Items) -> HumanAnswers:
 
 def count_matches(items: Items) -> Ints:
     """How many references equal each answer, under the items' protocol."""
-    assert items.protocol
-    matches = items.once(humans_of).matches(items.outputs.answers, items.protocol)
+    # A result has no protocol where its headline, such as ANLS, has a rule of its own.
+    protocol = items.protocol or items.benchmark.declaration.protocol or DEFAULT_PROTOCOL
+    matches = items.once(humans_of).matches(items.outputs.answers, protocol)
     return matches * items.outputs.answered
 
 

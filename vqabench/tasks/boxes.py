@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from vqabench import limits
 from vqabench.core.annotations import Annotations, read_descriptions, refuse_repeated_ids
 from vqabench.core.column_names import REFERENCE_LIST_COLUMNS
 from vqabench.core.run import Outputs
@@ -146,9 +147,9 @@ def _corners_text(box: Floats) -> str:
 
 def as_box(cell: Any) -> Floats:
     """Four numbers; NaN for anything else."""
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, OverflowError):
         box = np.array(as_list(cell), float).squeeze()
-        if box.shape == (4,) and np.isfinite(box).all():
+        if box.shape == (4,) and (abs(box) < limits.NUMBER).all():
             return box
     return np.full(4, np.nan)
 

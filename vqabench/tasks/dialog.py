@@ -167,7 +167,7 @@ def _dialogs_in(records: Records) -> Dialogs:
 
 
 def _read_dialogs(source: str, content: bytes) -> Dialogs:
-    data: Dialogs = decode(source, content, _DialogFile).data
+    data: Dialogs = decode(source, content, _DialogFile, strict=False).data
     for dialog in data.dialogs:
         for number, turn in enumerate(dialog.dialog, 1):
             if not (

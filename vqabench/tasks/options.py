@@ -122,7 +122,8 @@ def _letter_of_text(answer: str, options: Sequence[str]) -> str:
 def _first_index(answers: list[str], options: list[list[str]], is_index: bool) -> int | None:
     """Whether numbers count from 0 or from 1, if the answers are numbers and show which."""
     pairs = [(a, len(o)) for a, o in zip(answers, options, strict=True) if o]
-    if not all(answer.isdecimal() and len(answer) < 3 for answer, _ in pairs):
+    with_options, pairs = len(pairs), [pair for pair in pairs if _is_index(pair[0])]
+    if len(pairs) < _MOSTLY * with_options:
         return None
     if any(int(answer) == 0 for answer, _ in pairs):
         return 0
@@ -131,6 +132,10 @@ def _first_index(answers: list[str], options: list[list[str]], is_index: bool) -
     return 0 if is_index else None
 
 
+def _is_index(answer: str) -> bool:
+    return answer.isdecimal() and len(answer) < 3
+
+
 def _letter_at(answer: str, options: Sequence[str], first: int) -> str:
-    place = int(answer) - first if options else -1
+    place = int(answer) - first if _is_index(answer) else -1
     return LETTERS[place] if 0 <= place < len(options) else ""
