@@ -100,9 +100,9 @@ def test_a_pickle_may_name_no_global():
 @pytest.mark.parametrize(
     "command",
     [
-        "score run.json -b bench.json --out kept.json",
-        "report run.json -b bench.json --out kept.json",
-        "export run.json --questions bench.json --out kept.json",
+        "score run.json -b bench.json --out kept.json --overwrite",
+        "report run.json -b bench.json --out kept.html",
+        "export run.json --questions bench.json --out kept.json --overwrite",
         "resplit bench.json --out split",
         "data add mine bench.json",
         "train-baseline prior --train bench.json -b bench.json --out trained",
@@ -124,6 +124,7 @@ def test_a_write_that_fails_at_the_end_leaves_no_trace(command, failure, monkeyp
     write("run.json", {record["question_id"]: "yes" for record in questions()})
     write("bench.json", questions())
     write("kept.json", "earlier work")
+    write("kept.html", "earlier work")
     before = files()
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", fail)
@@ -138,7 +139,7 @@ def test_one_long_value_in_every_parquet_row():
     repeated = pyarrow.DictionaryArray.from_arrays([0] * 50_000, ["y" * 50_000])
     table = pyarrow.table({"question_id": range(50_000), "answer": repeated})
     pyarrow.parquet.write_table(table, "run.parquet", store_schema=False)
-    assert "the limit" in refusal("score", "run.parquet")
+    assert "the limit" in refusal("score", "run.parquet", "-b", write("bench.json", questions()))
 
 
 @pytest.mark.parametrize(
@@ -176,11 +177,11 @@ def test_references_that_are_no_unicode_are_refused():
 
 def test_one_spoiled_index_leaves_a_file_multiple_choice():
     rows = [
-        {"id": n, "question": f"{n}?", "choices": ["cat", "dog"], "answer": n % 2, "response": "A"}
+        {"id": n, "question": f"{n}?", "choices": ["cat", "dog"], "answer": n % 2}
         for n in range(20)
     ]
     rows[1]["answer"] = "n/a"
-    result = vqabench.score(rows)
+    result = vqabench.score(dict.fromkeys(range(20), "A"), rows)
     assert (result.metric.name, result.overall.value) == ("choice", 50)
 
 

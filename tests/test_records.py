@@ -376,6 +376,14 @@ def test_pictures_in_parquet_are_read_only_when_asked_for():
         records.cell("image", 0)
 
 
+def test_pictures_in_base64_are_not_read_for_a_sample():
+    texts = [str(n) * 9_000 for n in range(3)]
+    records = parsed(saved(pd.DataFrame({"image": texts, "reply": texts}), "parquet"))
+    assert set("".join(records.sample("image", 3))) == {"="}
+    assert records.sample("reply", 3) == texts
+    assert records.cell("image", 2) == texts[2]
+
+
 def test_a_folder_of_shards_is_one_table():
     write_pictures("split/val-00000-of-00002.parquet", range(50))
     write_pictures("split/val-00001-of-00002.parquet", range(50, 70))

@@ -207,4 +207,5 @@ def test_decimal_commas():
         as_json("score", write("run.csv", table.format("5,1")), *arguments)["overall"]["value"]
         == 50
     )
-    assert "thousands" in refusal("score", write("run.csv", table.format("5,100")), *arguments)
+    ambiguous = table.format("5,100").replace("4,9", "4")
+    assert "thousands" in refusal("score", write("run.csv", ambiguous), *arguments)

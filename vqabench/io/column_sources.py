@@ -51,7 +51,7 @@ class ColumnSource:
         return unpacked(taken(self.read(), rows))
 
     def sample_at(self, rows: Ints) -> Cells:
-        """Like `cells_at`, but bytes that are costly to fetch may be left empty."""
+        """Like `cells_at`, but pictures that are costly to fetch may be replaced by stand-ins."""
         return self.cells_at(rows)
 
     def is_binary(self) -> bool:

@@ -26,7 +26,7 @@ from vqabench.io.column_sources import (
 from vqabench.io.columns import Column, Ints, TextLists
 from vqabench.io.records import Records
 from vqabench.io.source import refuse_past, reporting_read_errors
-from vqabench.io.titles import ANSWERS, KEY
+from vqabench.io.titles import ANSWERS, KEY, names_an_image
 
 # Small batches, since a value that is stored once may stand in every row.
 _BATCH_ROWS = 512
@@ -138,6 +138,8 @@ class _Column(ColumnSource):
         return unpacked(taken(self.read(), rows))
 
     def sample_at(self, rows: Ints) -> Cells:
+        if self._is_base64_pictures:  # even one cell would cost its whole page, of 1,024 pictures
+            return ["=" * _HEAVY_CELL_BYTES] * len(rows)
         if not self.is_binary():
             return self.cells_at(rows)
         if not types.is_struct(self._type):
@@ -156,9 +158,19 @@ class _Column(ColumnSource):
         return {} if self.is_binary() else super().fields()
 
     @cached_property
+    def _is_base64_pictures(self) -> bool:
+        """Whether this is text under an image's title, and far too long for a name."""
+        if "string" not in str(self._type) or not names_an_image(self._path[-1]):
+            return False
+        metadata, path = self._table.metadata, ".".join(self._path)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        chunks = (group.column(n) for group in groups for n in range(group.num_columns))
+        size = sum(each.total_uncompressed_size for each in chunks if each.path_in_schema == path)
+        return bool(size > _HEAVY_CELL_BYTES * metadata.num_rows)
+
+    @cached_property
     def _is_heavy(self) -> bool:
-        """Pictures may also be text, in base64."""
-        if self.is_binary():
+        if self.is_binary() or self._is_base64_pictures:
             return True
         first = next(self._batches(_PICTURES_PER_BATCH), None)
         return first is not None and first.get_total_buffer_size() > _HEAVY_CELL_BYTES * len(first)

@@ -163,7 +163,7 @@ class Records:
         return self._column(name).cells_at(np.array([row]))[0]
 
     def sample(self, name: str, count: int) -> list[Any]:
-        """Up to `count` cells spread evenly over the file. Parquet's bytes are left empty."""
+        """Up to `count` cells spread evenly over the file. Parquet's pictures are stand-ins."""
         rows = np.linspace(0, self.length - 1, min(count, self.length)).round().astype(np.intp)
         return list(self._column(name).sample_at(rows))
 

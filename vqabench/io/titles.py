@@ -35,6 +35,10 @@ def names_an_id(titles: Iterable[object]) -> bool:
     return not _ID_KEYS.isdisjoint(map(column_key, titles))
 
 
+def names_an_image(title: str) -> bool:
+    return column_key(title) in map(column_key, IMAGE_COLUMNS)
+
+
 def look_like_labels(names: Iterable[object]) -> bool:
     """Whether most are numbers, codes, file names or questions, which label rows, not columns."""
     sample = list(map(str, islice(names, _SAMPLE)))
