@@ -283,11 +283,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("metrics", nargs="*", help=f"Some of {', '.join(TABLES)}; all by default.")
     parser.add_argument("--times", type=int, default=1, help="Multiply the number of trials.")
+    parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, default=SIZES)
     arguments = parser.parse_args()
     for name in arguments.metrics or TABLES:
         world, counts, settings = TABLES[name]
         trials = [Trials(*(count * arguments.times for count in row)) for row in counts]
-        print_table(name, world, dict(zip(SIZES, trials, strict=True)), settings)
+        by_size = dict(zip(SIZES, trials, strict=True))
+        print_table(name, world, {size: by_size[size] for size in arguments.sizes}, settings)
 
 
 if __name__ == "__main__":

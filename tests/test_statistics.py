@@ -5,7 +5,7 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vqabench.stats import bootstrap
+from vqabench.stats import bootstrap, student
 from vqabench.stats.inference import Estimate, Resampling, group_gap, holm, paired_test
 from vqabench.stats.scores import ItemScores
 from vqabench.stats.t_test import Uncertainty
@@ -185,3 +185,10 @@ def test_the_normal_limit_gives_the_interval_of_picking_one_by_one(monkeypatch):
     quick = Estimate(scores, Resampling(10_000)).ci
     monkeypatch.setattr(bootstrap, "_NORMAL_FROM", 10**6)
     assert quick == pytest.approx(Estimate(scores, Resampling(10_000)).ci, abs=0.04)
+
+
+@given(st.floats(1, 1e6), st.floats(0, 12), st.floats(1e-6, 0.9))
+def test_students_t_agrees_with_scipy(freedom, t, level):
+    law = scipy.stats.t(freedom)
+    assert student.two_sided_p(freedom, t) == pytest.approx(2 * law.sf(t), rel=1e-3, abs=0)
+    assert student.quantile(freedom, level) == pytest.approx(law.isf(level / 2), rel=1e-4)

@@ -163,6 +163,10 @@ def as_ids(values: Sequence[Any]) -> Ids:
     with suppress(OverflowError, ValueError):
         if all(kind is int or issubclass(kind, np.integer) for kind in kinds):
             return np.fromiter(values, np.int64, len(values))
+        if kinds == {float}:  # as a spreadsheet holds them
+            floats = np.array(values)
+            if (np.abs(floats) <= 2**53).all() and (floats == np.rint(floats)).all():
+                return floats.astype(np.int64)
         if kinds == {str}:
             numbers = list(map(int, values))
             if "\n".join(map(str, numbers)) == "\n".join(values):

@@ -8,6 +8,7 @@ import numpy as np
 
 from vqabench.stats.image_sums import ImageSums
 from vqabench.stats.scores import Floats, Interval
+from vqabench.stats.student import series_quantile
 
 Z_95 = 1.959963984540054
 # One binomial draw costs about as much as picking this many images one by one.
@@ -100,10 +101,7 @@ class _NormalLimit:
 
 def widening(images: int) -> float:
     """How much too narrow the bootstrap is with few images: 6% at 30, and 0.2% at 1,000."""
-    # The first terms of Student's quantile in 1/freedom; scipy's import would outlast the scoring.
-    z, freedom = Z_95, images - 1
-    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-    return t / z * math.sqrt(images / freedom)
+    return series_quantile(images - 1, 0.05) / Z_95 * math.sqrt(images / (images - 1))
 
 
 def deviations(resampled: Floats, observed: float, images: int) -> Floats:

@@ -1,11 +1,13 @@
 """Student's t on image-level variance plus the variance between training seeds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from vqabench.stats import student
 from vqabench.stats.scores import MIN_IMAGES, Floats
 
 # Figures closer than this differ only by rounding.
@@ -63,29 +65,26 @@ class Uncertainty:
 
     def margin(self, level: float = 0.05) -> float:
         """The smallest difference that is significant at this two-sided level."""
-        from scipy.special import stdtrit
-
-        quantiles = stdtrit(self.freedoms, level / 2)
-        with np.errstate(over="ignore"):
-            return float(np.linalg.norm(quantiles * np.sqrt(self.variances)))
+        parts = zip(self.variances, self.freedoms, strict=True)
+        return math.hypot(
+            *(student.quantile(freedom, level) * part**0.5 for part, freedom in parts if part)
+        )
 
     def p_value(self, difference: float) -> float:
         """The level at which the margin equals the difference."""
-        from scipy.special import stdtr
-
         size = abs(difference)
         if size < TIE or self.error == 0:
             return float(size < TIE)
         # The level lies between those that the most and the fewest degrees of freedom would give.
-        levels = np.maximum(2 * stdtr(self.freedoms, -size / self.error), _SMALLEST_P)
-        low, high = np.log(levels.min()), np.log(levels.max())
+        levels = [student.two_sided_p(freedom, size / self.error) for freedom in self.freedoms]
+        low, high = (math.log(max(end(levels), _SMALLEST_P)) for end in (min, max))
         while high - low > 1e-7:
             middle = (low + high) / 2
-            if self.margin(np.exp(middle)) <= size:
+            if self.margin(math.exp(middle)) <= size:
                 high = middle
             else:
                 low = middle
-        return float(np.exp(high))
+        return math.exp(high)
 
 
 def difference_uncertainty(a: Sample, b: Sample) -> Uncertainty:
