@@ -10,9 +10,12 @@ from helpers import ROOT
 _BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.S | re.M)
 
 
-def blocks(page):
-    """Each fenced block's language, file name and text."""
-    return _BLOCK.findall((ROOT / page).read_text("utf-8"))
+def blocks(page, heading=None):
+    """Each fenced block's language, file name and text, in the page or in one section of it."""
+    text = (ROOT / page).read_text("utf-8")
+    if heading:
+        text = text.split(f"\n## {heading}")[1].partition("\n## ")[0]
+    return _BLOCK.findall(text)
 
 
 def write_files(page):
@@ -22,9 +25,9 @@ def write_files(page):
             Path(name).write_text(text, "utf-8")
 
 
-def sessions(page):
+def sessions(page, heading=None):
     """Each command of the console blocks, and the output that is shown under it."""
-    for language, _, text in blocks(page):
+    for language, _, text in blocks(page, heading):
         for session in text.split("$ vqabench ")[1:] if language == "console" else ():
             command, _, shown = session.replace("\\\n", "").partition("\n")
             yield command, shown
