@@ -80,7 +80,9 @@ class UpDn(Classifier):
         self.score = nn.Sequential(nn.Dropout(settings.attention_dropout), nn.Linear(width, 1))
         self.product = Product(shortcuts=settings.shortcuts)
         output = nn.Linear(2 * width, len(sizes.vocabulary.answers))
-        nn.init.constant_(output.bias, -4)  # nearly every answer is wrong
+        # Nearly every answer is wrong. A softmax needs no such start, and under RUBi it would let
+        # the mask, by scaling the offset, answer in the model's place.
+        nn.init.constant_(output.bias, -4 if settings.sigmoid else 0)
         self.output = nn.Sequential(fully_connected(width, 2 * width), self.drop, output)
 
     @property

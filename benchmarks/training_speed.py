@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset
 
 import vqabench
-from vqabench.devices import World, choose_device
+from vqabench.devices import World, choose_device, uses_bfloat16
 from vqabench.features.store import Picture, open_store
 from vqabench.features.writing import Spool
 from vqabench.training.catalogue import REFERENCE, entry_of
@@ -203,7 +203,7 @@ def call(method, *arguments):
     return getattr(Contender.current, method)(*arguments)
 
 
-def measure(name, folder, device, steps):
+def measure(name, folder, device, steps, rounds):
     titles = ["vqabench", "stock", *["resident"] * (device.type == "cuda")]
     with ExitStack() as stack:
         processes = {}
@@ -213,11 +213,12 @@ def measure(name, folder, device, steps):
             )
             processes[title] = stack.enter_context(process)
             process.submit(call, "rate", 1).result()
-        rounds = [
-            [p.submit(call, "rate", steps).result() for p in processes.values()] for _ in range(5)
+        measured = [
+            [p.submit(call, "rate", steps).result() for p in processes.values()]
+            for _ in range(rounds)
         ]
         print(f"\n{name}: {processes['vqabench'].submit(call, 'summary').result()}")
-    rates = np.median(rounds, axis=0)
+    rates = np.median(measured, axis=0)
     for title, rate in zip(titles, rates, strict=True):
         print(f"  {title:9} {rate:10,.0f} questions/s   vqabench is {rates[0] / rate:.2f}×")
     if device.type == "cuda" and name == REFERENCE:
@@ -229,17 +230,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(PLAIN))
     parser.add_argument("--device")
-    parser.add_argument("--steps", type=int, help="timed steps in each of five rounds")
+    parser.add_argument("--steps", type=int, help="timed steps in each round")
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     device = choose_device(arguments.device)
     on_gpu = device.type == "cuda"
-    print(
-        torch.cuda.get_device_name(device) if on_gpu else f"CPU, {torch.get_num_threads()} threads"
-    )
+    machine = torch.cuda.get_device_name(device) if on_gpu else f"{torch.get_num_threads()} threads"
+    print(f"{machine}; vqabench trains in {'bfloat16' if uses_bfloat16(device) else 'float32'}")
+    steps = arguments.steps or (200 if on_gpu else 4)
     with tempfile.TemporaryDirectory() as folder:
         write_workload(Path(folder), *((108_000, 20_000) if on_gpu else (30_000, 5_500)))
         for name in arguments.models:
-            measure(name, Path(folder), device, arguments.steps or (200 if on_gpu else 4))
+            measure(name, Path(folder), device, steps, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -88,3 +88,12 @@ def job(tmp_path_factory):
     from toy_data import write_job
 
     return write_job(tmp_path_factory.mktemp("job")) | {"device": "cpu", "epochs": 1}
+
+
+@pytest.fixture
+def bfloat16_on_any_cpu(monkeypatch):
+    """Without the instructions oneDNN's LSTM fails, and PyTorch's own kernels emulate them."""
+    import torch
+
+    if not torch.cpu._is_avx512_bf16_supported():
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)

@@ -17,6 +17,7 @@ import vqabench
 from vqabench.errors import FileError
 from vqabench.features.store import FeatureStore, Picture
 from vqabench.features.word_vectors import word_vectors
+from vqabench.training import recurrent
 from vqabench.training.checkpoints import read_tensors
 from vqabench.training.model import Batch
 from vqabench.training.recipes import default_recipe
@@ -129,6 +130,7 @@ def test_the_question_still_counts_where_the_image_is_average(name):
     assert (model(average) - model(other_questions)).abs().max() > 0.01
 
 
+@pytest.mark.usefixtures("bfloat16_on_any_cpu")
 @pytest.mark.parametrize("name", COMPACT_MODELS)
 def test_bfloat16_on_a_cpu_keeps_the_loss_and_the_gradients_direction(name):
     learner, feeder = untrained(name, recipe="compact", cpu_bfloat16=False)
@@ -140,6 +142,26 @@ def test_bfloat16_on_a_cpu_keeps_the_loss_and_the_gradients_direction(name):
         found.append((loss, torch.cat([part.flatten() for part in gradients])))
     torch.testing.assert_close(found[1][0], found[0][0], rtol=0.01, atol=0)
     assert torch.cosine_similarity(found[0][1], found[1][1], dim=0) > 0.98
+
+
+@pytest.mark.usefixtures("bfloat16_on_any_cpu")
+@pytest.mark.parametrize(
+    ("name", "recipe"),
+    [("grounded-seq2seq", "thesis"), ("dlstm-qi", "published"), ("updn", "published")],
+)
+def test_a_published_recipe_learns_alike_in_a_cpus_bfloat16(name, recipe, job, monkeypatch):
+    monkeypatch.setattr(recurrent, "_NARROW", 0)  # the path of the published widths
+    sizes = {"width": 16, "word_width": 8, "batch": 64, "dropout": 0}
+    sizes |= {"lstm_width": 8} if name == "dlstm-qi" else {}
+    options = job | {"recipe": recipe, "epochs": 2, "glove": "none", "settings": sizes}
+    losses = {}
+    for is_half in (False, True):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has=is_half: has)
+        log = (vqabench.train(name, **options, out=str(is_half)) / "metrics.jsonl").read_text()
+        losses[is_half] = [json.loads(line)["loss"] for line in log.splitlines()]
+    assert losses[True] != losses[False]
+    assert losses[True] == pytest.approx(losses[False], rel=0.002)
+    assert losses[True][1] < losses[True][0]
 
 
 @pytest.mark.usefixtures("tiny_encoder")

@@ -68,6 +68,11 @@ def test_rubis_branch_sends_no_gradient_into_the_encoder():
     assert_gradients(model, batch, lambda name: main + guessing if "branch" in name else main)
 
 
+def test_rubis_mask_cannot_answer_through_an_offset_that_a_softmax_ignores():
+    learner, feeder = untrained("rubi", recipe="compact", cpu_bfloat16=False)
+    assert learner.model.logits(training_batch(feeder)).mean().abs() < 0.1
+
+
 def test_lmhs_loss_is_that_of_the_two_way_distributions():
     learner, feeder = untrained("lmh")
     model, batch = learner.model, training_batch(feeder)

@@ -15,7 +15,7 @@ from PIL import Image
 import vqabench
 from vqabench.features import extraction
 from vqabench.features.glove import read_glove
-from vqabench.features.photos import open_photo
+from vqabench.features.photos import open_photo, photos_in
 from vqabench.features.store import open_store
 
 FEATURES = np.arange(2 * 3 * 8, dtype="f4").reshape(2, 3, 8)
@@ -227,6 +227,30 @@ def test_extraction_resumes_to_the_same_store(backbone, monkeypatch):
     write("photos/4.png", good)
     assert "after 4 of 5" in run(*arguments).stderr
     assert np.array_equal(open_store("store.h5").features, whole.features)
+
+
+def test_an_extraction_that_was_given_up_leaves_nothing_once_another_ends(backbone):
+    Path("photos").mkdir()
+    write("photos/1.png", "no picture")
+    arguments = ("features", "extract", "photos", "--model", backbone, "--out", "store.h5")
+    assert "1.png" in refusal(*arguments, "--size", "64")
+    assert list(Path().glob(".store*"))
+    Image.new("RGB", (60, 30)).save("photos/1.png")
+    run(*arguments, "--size", "32")
+    assert not list(Path().glob(".store*"))
+
+
+def test_pictures_are_found_through_links_and_not_in_hidden_folders():
+    for name in (
+        "disk/train/1.jpg",
+        "coco/val/2.JPG",
+        "coco/val/.thumbnails/2.jpg",
+        "coco/._2.jpg",
+    ):
+        write(name, "")
+    Path("coco/train").symlink_to(Path("disk/train").resolve())
+    Path("coco/val/up").symlink_to(Path("coco").resolve())
+    assert photos_in(Path("coco")) == {"1": Path("coco/train/1.jpg"), "2": Path("coco/val/2.JPG")}
 
 
 def test_real_photos_from_extraction_to_an_answer(data, backbone):

@@ -215,6 +215,7 @@ def test_a_step_on_the_gpus_path_reads_no_value_on_the_host(name, monkeypatch):
     assert losses.shape == (40,)
 
 
+@pytest.mark.usefixtures("bfloat16_on_any_cpu")
 @pytest.mark.parametrize("name", [*VQA_MODELS, "synergistic shapes-dialog-val"])
 def test_the_gpus_path_in_bfloat16_stays_near_float32(name, monkeypatch):
     learner, feeder = untrained(*name.split())

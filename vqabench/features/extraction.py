@@ -1,6 +1,8 @@
 """Describe a folder of pictures with a backbone, into a feature store."""
 
+import glob
 import hashlib
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,4 +62,7 @@ def extract_features(
             spool.flush()
             advance(len(batch))
     spool.finish(backbone.source)
+    # What was begun for this store with other options will not be continued now.
+    for abandoned in folder.parent.glob(f".{glob.escape(out.name)}.{'?' * len(job)}.partial"):
+        shutil.rmtree(abandoned, ignore_errors=True)
     return open_store(out)

@@ -13,6 +13,7 @@ from vqabench import limits
 from vqabench.errors import FileError, MatchError, a_few, listed
 from vqabench.features import hdf5_files
 from vqabench.features.numpy_files import read_numpy
+from vqabench.features.photos import visible_files
 from vqabench.features.store import FeatureStore, Picture, is_store, open_store
 from vqabench.features.tsv_files import read_tsv
 from vqabench.features.writing import Spool, refuse_existing
@@ -70,7 +71,7 @@ def _files_in(path: Path) -> list[Path]:
             raise FileError(f"Cannot read {path}: no such file.")
         return [path]
     known = {*_NUMPY_SUFFIXES, ".tsv", ".h5", ".hdf5", ".zip"}
-    files = sorted(file for file in path.rglob("[!.]*") if known & set(file.suffixes))
+    files = [file for file in visible_files(path) if known & set(file.suffixes)]
     # MMF keeps each image's boxes in a pickled file beside its features.
     if not (files := [file for file in files if not file.name.endswith("_info.npy")]):
         raise FileError(f"{path} holds no feature files. For pictures: vqabench features extract")

@@ -1,5 +1,6 @@
 """Pictures on disk."""
 
+import os
 from io import BytesIO
 from pathlib import Path
 
@@ -10,16 +11,33 @@ from vqabench.io.columns import IMAGE_SUFFIXES, image_key
 from vqabench.io.source import reporting_read_errors
 
 
+def visible_files(folder: Path) -> list[Path]:
+    """Through linked folders too, but not hidden ones, where editors keep their copies."""
+    files, entered = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(files)
+
+
+def picture_files(folder: Path) -> list[Path]:
+    named = (path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
+    if not (files := [path for path in named if path.is_file()]):
+        raise FileError(f"{folder} is no folder of pictures ({', '.join(IMAGE_SUFFIXES)}).")
+    return files
+
+
 def photos_in(folder: Path) -> dict[str, Path]:
     """Each picture under the folder, by its image id."""
     photos: dict[str, Path] = {}
-    for path in sorted(folder.rglob("[!.]*")):
-        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
-            key = image_key(path.name)
-            if (other := photos.setdefault(key, path)) != path:
-                raise FileError(f"{other} and {path} both have the image id {key}. Rename one.")
-    if not photos:
-        raise FileError(f"{folder} is no folder of pictures ({', '.join(IMAGE_SUFFIXES)}).")
+    for path in picture_files(folder):
+        key = image_key(path.name)
+        if (other := photos.setdefault(key, path)) != path:
+            raise FileError(f"{other} and {path} both have the image id {key}. Rename one.")
     return photos
 
 

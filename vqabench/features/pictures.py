@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from PIL import Image
 
 from vqabench.errors import FileError
-from vqabench.features.photos import open_photo
-from vqabench.io.columns import IMAGE_SUFFIXES, image_key
+from vqabench.features.photos import open_photo, picture_files
+from vqabench.io.columns import image_key
 from vqabench.io.source import reporting_read_errors
 
 
@@ -35,11 +35,8 @@ class Picture:
 def pictures_in(folder: Path, images: Iterable[str]) -> dict[str, Picture]:
     """An image id is a file's name, with or without its ending and folders, or a COCO number."""
     files: dict[str, list[Path]] = defaultdict(list)
-    for path in sorted(folder.rglob("[!.]*")):
-        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
-            files[image_key(path.name)].append(path)
-    if not files:
-        raise FileError(f"{folder} is no folder of pictures ({', '.join(IMAGE_SUFFIXES)}).")
+    for path in picture_files(folder):
+        files[image_key(path.name)].append(path)
     named = {image: PurePosixPath(image.replace("\\", "/")) for image in images}
     keys = {image: image_key(name.name) for image, name in named.items()}
     namesakes = Counter(keys.values())
