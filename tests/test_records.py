@@ -344,6 +344,19 @@ def test_numpy_values_are_ids_and_answers():
     assert records.answers(VALUE).tolist() == ["a", "b", "2"]
 
 
+def test_numpy_cells_leave_as_pythons():
+    row = {"id": np.int64(3), "p": np.float32(0.1), "box": np.arange(2), "name": np.str_("a")}
+    records = as_records("rows", [row])
+    for cells in ([records.sample(name, 1) for name in row], list(map(records.values, row))):
+        assert repr(cells) == "[[3], [0.1], [[0, 1]], ['a']]"
+    assert type(records.text("name")[0]) is str
+
+
+def test_the_first_line_settles_the_separator():
+    text = "question,truth,prediction\n" + "Why?,a|b|c|d|e,a\nHow?,f|g|h|i|j,f\n" * 3
+    assert list(columns_of(parsed(text))) == ["question", "truth", "prediction"]
+
+
 def test_tensors_are_ids():
     torch = pytest.importorskip("torch")
     ids = torch.tensor([3, 4])

@@ -21,6 +21,19 @@ def unpacked(cells: Packed) -> Cells:
     return cells.tolist() if isinstance(cells, Column | np.ndarray) else cells
 
 
+def as_python(cells: Cells) -> Cells:
+    """NumPy's and PyTorch's scalars and vectors as numbers and lists, which compare plainly."""
+    if isinstance(cells, TextLists) or not any(hasattr(k, "tolist") for k in set(map(type, cells))):
+        return cells
+    return list(map(_as_python, cells))
+
+
+def _as_python(cell: Any) -> Any:
+    if isinstance(cell, np.floating):
+        return float(str(cell))  # so that a float32's 0.1 is not 0.10000000149
+    return cell.tolist() if hasattr(cell, "tolist") and getattr(cell, "ndim", 1) <= 2 else cell
+
+
 def taken(cells: Packed, rows: Ints) -> Packed:
     if isinstance(cells, Column | TextLists | np.ndarray):
         return cells.take(rows)

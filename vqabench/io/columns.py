@@ -129,7 +129,7 @@ def look_up(index: dict[str, int], values: Iterable[str]) -> Ints:
 def as_text(value: object) -> str:
     """A cell as the text that its author meant: `2`, not `2.0`, and nothing for a null."""
     if isinstance(value, str):
-        return value
+        return value if type(value) is str else str.__str__(value)  # as NumPy's strings are not
     if value is None:
         return ""
     if isinstance(value, ShownNumber):

@@ -28,6 +28,7 @@ class _Dialect(NamedTuple):
     has_columns: bool
     names_an_id: bool
     share_of_rows_that_fit: float
+    nearness_to_the_top: int
     width: int
     preference: int
     separator: str
@@ -102,6 +103,7 @@ def _dialect(content: bytes, separator: str) -> _Dialect | None:
         has_columns=len(header) > 1,
         names_an_id=names_an_id(header),
         share_of_rows_that_fit=fitting / max(len(under), 1),
+        nearness_to_the_top=-line,
         width=len(header),
         preference=-_SEPARATORS.index(separator),
         separator=separator,

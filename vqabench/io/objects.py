@@ -87,7 +87,10 @@ def wrapper_key(source: str, members: Members, prefer: Sequence[str]) -> str | N
         if _is_list(_id_member(members)):
             return None
     if len(set(keys)) > 1:
-        raise FileError(f"{source} holds several lists of records ({a_few(keys, 10)}). Keep one.")
+        raise FileError(
+            f"{source} holds several lists of records ({a_few(keys, 10)}). If they are parts of "
+            "one whole, join them into one list; otherwise save each in a file of its own."
+        )
     return str(keys[0]) if keys else None
 
 

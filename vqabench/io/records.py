@@ -21,6 +21,7 @@ from vqabench.io.column_sources import (
     Fetched,
     Packed,
     Taken,
+    as_python,
     fields_of,
     held,
     unpacked,
@@ -165,10 +166,11 @@ class Records:
     def sample(self, name: str, count: int) -> list[Any]:
         """Up to `count` cells spread evenly over the file. Parquet's pictures are stand-ins."""
         rows = np.linspace(0, self.length - 1, min(count, self.length)).round().astype(np.intp)
-        return list(self._column(name).sample_at(rows))
+        return list(as_python(self._column(name).sample_at(rows)))
 
     def values(self, name: str) -> Cells:
-        return unpacked(self._column(name).read())
+        cells = self._column(name).read()
+        return cells.tolist() if isinstance(cells, Column | np.ndarray) else as_python(cells)
 
     def convert(self, name: str, change: Callable[[Any], T]) -> list[T]:
         """Each cell of a column through `change`, whose ValueError gains the cell's place."""

@@ -48,7 +48,10 @@ def _the_table(source: str, content: bytes) -> tuple[str, Grid, int]:
         raise FileError(f"{source} {grids.NO_HEADER}, with rows under it.")
     if len(tables) > 1:
         names = a_few(name for name, _, _ in tables)
-        raise FileError(f"{source} has several sheets of records ({names}). Keep one.")
+        raise FileError(
+            f"{source} has several sheets of records ({names}). If they are parts of one whole, "
+            "join them into one sheet; otherwise save each in a file of its own."
+        )
     return tables[0]
 
 
