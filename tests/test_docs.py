@@ -19,6 +19,8 @@ SELF_CONTAINED = (
     "commands",
     "extending",
     "files",
+    "leaderboards",
+    "statistics",
     "scoring",
     "tasks",
     "priors",

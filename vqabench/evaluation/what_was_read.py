@@ -20,7 +20,14 @@ def what_was_read(columns: Columns) -> list[str]:
         f"Read for {'every run' if len(readers) == 1 else _listing(runs, columns)}: {how}."
         for how, runs in readers.items()
     ]
-    rules = dict.fromkeys(results[0].rules() for results in columns.values())
+    ruled: dict[str, list[str]] = {}
+    for column, (first, *_) in columns.items():
+        is_named = first.benchmark.declaration.title == column
+        ruled.setdefault(first.rules(), []).extend([] if is_named else [column])
+    rules = [
+        f"{', '.join(own)}: {rule}" if own and len(ruled) > 1 else rule
+        for rule, own in ruled.items()
+    ]
     lines.append(f"Rules: {'; '.join(rules)}.")
     for label, result in _labelled(columns):
         if result.as_written:

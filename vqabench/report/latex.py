@@ -99,9 +99,7 @@ def _cell(cell: Cell) -> str:
     if _wraps(cell):
         text = _wrapped(cell)
     else:
-        text = _latex_text(cell.text)
-        if re.match(r"-\d", cell.text):
-            text = "$-$" + text[1:]
+        text = re.sub(r"(?<!\S)-(?=\d)", "$-$", _latex_text(cell.text))
         if cell.bold:
             text = rf"\textbf{{{text}}}"
     # A mark takes no room, so that the digits of a column stay in line.
