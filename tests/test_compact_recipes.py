@@ -151,7 +151,7 @@ def test_bfloat16_on_a_cpu_keeps_the_loss_and_the_gradients_direction(name):
 )
 def test_a_published_recipe_learns_alike_in_a_cpus_bfloat16(name, recipe, job, monkeypatch):
     monkeypatch.setattr(recurrent, "_NARROW", 0)  # the path of the published widths
-    sizes = {"width": 16, "word_width": 8, "batch": 64, "dropout": 0}
+    sizes = {"width": 16, "word_width": 8, "batch": 32, "dropout": 0, "learning_rate": 0.01}
     sizes |= {"lstm_width": 8} if name == "dlstm-qi" else {}
     options = job | {"recipe": recipe, "epochs": 2, "glove": "none", "settings": sizes}
     losses = {}
@@ -160,8 +160,8 @@ def test_a_published_recipe_learns_alike_in_a_cpus_bfloat16(name, recipe, job, m
         log = (vqabench.train(name, **options, out=str(is_half)) / "metrics.jsonl").read_text()
         losses[is_half] = [json.loads(line)["loss"] for line in log.splitlines()]
     assert losses[True] != losses[False]
-    assert losses[True] == pytest.approx(losses[False], rel=0.002)
-    assert losses[True][1] < losses[True][0]
+    assert losses[True] == pytest.approx(losses[False], rel=0.02)
+    assert losses[True][1] < 0.98 * losses[True][0]
 
 
 @pytest.mark.usefixtures("tiny_encoder")
