@@ -38,7 +38,7 @@ def test_a_built_in_declaration_names_things_that_exist(own):
         ("chartqa_sft_myset.xlsx", None),
         ("m_MME-RealWorld-Lite.xlsx", None),
         ("m_Video-MME.xlsx", None),
-        ("m_ChartQAPro.xlsx", None),
+        ("m_ChartQAPro.xlsx", "parsed"),
         ("popeye.json", None),
     ],
 )

@@ -159,11 +159,6 @@ def test_mme_adds_accuracy_and_pairs_within_each_category():
     }
 
 
-def test_mme_needs_images():
-    records = [{k: v for k, v in row.items() if k != "image_path"} for row in mme_records()]
-    assert "category and image" in refusal("score", write("m_MME.json", records))
-
-
 def rotated(answers):
     """Two rotations of each question. The truth is A in the first, and B in the second."""
     return [
@@ -240,7 +235,7 @@ def test_unread_replies_are_wrong_and_give_a_range():
         ("No", "Yes"),
         (
             "No",
-            "Looking closely at the picture, we can see a kitchen with a table, and on that table the",
+            "In the picture, we can see a kitchen with a table, and on that table the",
         ),
         ("No", "No"),
     ]

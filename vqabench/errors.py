@@ -33,6 +33,10 @@ class NoCommonIds(OtherBenchmark):
     """A run and a benchmark share no id."""
 
 
+class UnknownBenchmark(MatchError):
+    """A run holds no references, and is for no benchmark that is registered."""
+
+
 class MissingPredictions(MatchError):
     """A run leaves some of the benchmark unanswered."""
 
@@ -43,6 +47,10 @@ class MissingPredictions(MatchError):
 
 class UsageError(VqabenchError):
     """An argument has no meaning here."""
+
+
+class NoFigure(UsageError):
+    """A benchmark's file can't give the metric. In a table of benchmarks, it is passed over."""
 
 
 class ModelError(VqabenchError):

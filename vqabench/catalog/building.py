@@ -15,7 +15,8 @@ def build(
     items: Annotations, origin: Origin, declaration: Declaration | None, names: Sequence[str]
 ) -> Benchmark:
     """Without a declaration, the content or `names` may show one; else the form decides."""
-    declaration = declaration or recognize(items, names) or Declaration()
+    folder = origin.files[0].absolute().parent if origin.files else None
+    declaration = declaration or recognize(items, names, folder) or Declaration()
     return _under(items, origin, declaration, declaration.task)
 
 

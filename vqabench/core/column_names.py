@@ -1,14 +1,20 @@
 """What people call the columns of a VQA file, and which column is which."""
 
+from vqabench.io.columns import IMAGE_SUFFIXES
 from vqabench.io.records import KEY, Records
 
-ID_COLUMNS = ("question_id", "qid", "ques_id", "question_index", "id", "index")
+ID_COLUMNS = ("question_id", "qid", "ques_id", "question_index", "custom_id", "id", "index")
+# Where a column that is named like an id is kept, if different questions share its values.
+SHARED_ID = "shared_id"
 # These come from saving a table, so they may be real ids or mere row numbers.
 ROW_LABEL_COLUMNS = (KEY, "Unnamed: 0", "__index_level_0__", "level_0")
 IMAGE_COLUMNS = (
     *("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name"),
     *("img_name", "img_path", "image_file", "image_filename", "img", "picture", "photo"),
+    *("imgname", "image_local_name", "image_source"),
 )
+# These name the image only if their cells end as pictures' files do.
+_FILE_COLUMNS = ("file_path", "figure_path", "path", "file", "image_url", "url")
 QUESTION_COLUMNS = ("question", "question_text", "query", "problem", "prompt", "input")
 REFERENCE_LIST_COLUMNS = (
     *("answers", "direct_answers", "gt_answers", "human_answers", "references"),
@@ -24,6 +30,7 @@ VAGUE_REFERENCE_COLUMNS = (
     *("annotation", "expected", "multiple_choice_answer", "solution"),
 )
 _LONGEST_IMAGE_NAME = 500
+_MOST_ON_ONE_IMAGE = 500  # questions
 _SAMPLE = 50
 
 
@@ -37,15 +44,35 @@ def picture_column(records: Records) -> str | None:
 
 def image_column(records: Records) -> str | None:
     """The column that names each item's image."""
-    for name in filter(records.__contains__, IMAGE_COLUMNS):
+    for name in filter(records.__contains__, (*IMAGE_COLUMNS, *_FILE_COLUMNS)):
         if _holds_long_text(records, name):
+            continue
+        if name in _FILE_COLUMNS and not _names_picture_files(records, name):
             continue
         cells = records.sample(name, _SAMPLE)
         if records.is_binary(name):
             cells = [cell.get("path") if isinstance(cell, dict) else None for cell in cells]
-        if _are_plain(cells) and any(cell not in (None, "") for cell in cells):
+        names = set(cells) - {None, ""} if _are_plain(cells) else set()
+        # Where each item has its own folder, every picture may be called image.png.
+        if len(names) > 1 or (names and records.length <= _MOST_ON_ONE_IMAGE):
             return name
     return None
+
+
+def questions_per_id(records: Records, ids: str, question: str) -> float:
+    """Above 1 where an "id" names an image, or starts again in each part of the benchmark."""
+    keys = records.ids(ids).tolist()
+    if (distinct := len(set(keys))) == len(keys):
+        return 1.0
+    return len(set(zip(keys, records.text(question).codes.tolist(), strict=True))) / distinct
+
+
+def with_shared_id(records: Records, name: str) -> Records:
+    """Such a column under titles that say what it is."""
+    keys = records.text(name)
+    records = records.without(name).with_column(SHARED_ID, keys)
+    names_images = keys[0].lower().endswith(IMAGE_SUFFIXES) and not image_column(records)
+    return records.with_column("image_id", keys) if names_images else records
 
 
 def question_column(records: Records, *other_names: str) -> str | None:
@@ -60,6 +87,10 @@ def holds_plain_values(records: Records, name: str) -> bool:
 
 def _are_plain(cells: list[object]) -> bool:
     return all(cell is None or isinstance(cell, str | int | float) for cell in cells)
+
+
+def _names_picture_files(records: Records, name: str) -> bool:
+    return all(str(cell).lower().endswith(IMAGE_SUFFIXES) for cell in records.sample(name, _SAMPLE))
 
 
 def _holds_long_text(records: Records, name: str) -> bool:

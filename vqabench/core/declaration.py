@@ -18,7 +18,8 @@ class Signs(_Table, frozen=True):
 
     # Patterns for the name that tools put last in a file's name.
     file_names: list[str] = []
-    # Hashes of a few of its questions, of which the file must have three quarters.
+    # Hashes of a few of its questions, of which the file must have three quarters. With 50 or
+    # more, a part of the benchmark is recognized too, if it has half of its share of them.
     questions: list[str] = []
     # Sets of columns, of which the file must have one whole.
     columns: list[list[str]] = []

@@ -33,8 +33,12 @@ class Layout(ABC):
         return replace(run, prediction=column, rivals=(), unknown=(), columns_by_task={})
 
     def is_byproduct(self, file: Path) -> bool:
-        """Whether the tool leaves such a file beside a run, as it does its own scores."""
+        """Whether the tool leaves such a file or folder beside a run, as it does its own scores."""
         return False
+
+    def data_set_named(self, file: Path) -> str | None:
+        """The tool's own name for a file's data set. Files with different ones are never pooled."""
+        return None
 
     def submission(self, answered: Answered, raw: bool) -> bytes:
         """The file that a server takes in this layout. With `raw`, answers stay as written."""

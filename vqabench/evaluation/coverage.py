@@ -1,19 +1,18 @@
 """Which items are scored, and what to tell the user about those that a run lacks."""
 
-import glob
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, MissingPredictions, a_few, counted
 from vqabench.evaluation.lining_up import LinedUp
-from vqabench.evaluation.shards import is_named_like_a_shard, name_pattern
+from vqabench.evaluation.shards import has_siblings, is_named_like_a_shard, shards_in_all
 from vqabench.evaluation.subsets import Subset, read_subset
 from vqabench.io.columns import Ints, Mask, locate
 
 ERROR, ZERO, SKIP = MISSING_POLICIES = ("error", "zero", "skip")
+_STRIDED_FROM = 8  # items
 
 
 def rows_to_score(
@@ -27,12 +26,15 @@ def rows_to_score(
     if subset is None:
         answered = np.any([seed.outputs.answered for seed in seeds], axis=0)
         wanted = benchmark.task.wanted_items(answered)
+        if not wanted.all():
+            notes.append(f"Left out {counted(int((~wanted).sum()), noun)} of other splits.")
     else:
         wanted, notes = _in_subset(benchmark, subset)
 
     total, scored = int(wanted.sum()), wanted.copy()
     for seed in seeds:
         if len(seed.other_ids):
+            _refuse_one_shard(benchmark)
             extra = counted(len(seed.other_ids), "prediction")
             notes.append(f"{seed.source}: ignored {extra} for other {noun}s.")
         if not len(absent := np.flatnonzero(wanted & ~seed.outputs.answered)):
@@ -52,11 +54,21 @@ def rows_to_score(
     return np.flatnonzero(scored), notes
 
 
+def _refuse_one_shard(benchmark: Benchmark) -> None:
+    files = benchmark.origin.files
+    if len(files) == 1 and (count := shards_in_all(str(files[0]))) > 1:
+        raise MatchError(
+            f"{files[0]} is one of {count} shards of the benchmark, and the run answers more than "
+            "it. Put this split's shards in a folder of their own, and give that."
+        )
+
+
 def advice_on_gap(run: LinedUp, absent: int, total: int) -> str | None:
     """Where the cause may be shards or mangled ids, filling the gap would give a wrong number."""
     if len(run.files) > 1:
         return "Check that the folder holds every shard, and that each one finished."
-    if is_named_like_a_shard(run.source) or (absent >= total // 2 and _has_siblings(run)):
+    is_one_of_several = absent >= total // 2 and bool(run.files) and has_siblings(run.source)
+    if is_named_like_a_shard(run.source) or is_one_of_several or _is_strided(run):
         return "It looks like one shard of a run. Give the folder that holds them all."
     if 2 * len(run.other_ids) >= absent:
         return (
@@ -67,11 +79,11 @@ def advice_on_gap(run: LinedUp, absent: int, total: int) -> str | None:
     return None
 
 
-def _has_siblings(run: LinedUp) -> bool:
-    if not run.files or "#" not in (pattern := name_pattern(run.source)):
-        return False
-    alike = Path(run.source).parent.glob(glob.escape(pattern).replace("#", "*"))
-    return sum(name_pattern(str(file)) == pattern for file in alike) > 1
+def _is_strided(run: LinedUp) -> bool:
+    """A distributed sampler gives each process every n-th item."""
+    steps = np.diff(np.flatnonzero(run.outputs.answered))[1:]  # the first may be padding
+    is_regular = len(steps) >= _STRIDED_FROM and bool(1 < steps.min() == steps.max())
+    return is_regular and not len(run.other_ids)
 
 
 def _in_subset(benchmark: Benchmark, subset: Subset) -> tuple[Mask, list[str]]:

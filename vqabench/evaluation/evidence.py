@@ -11,6 +11,7 @@ from vqabench.core.run import Run
 from vqabench.io.columns import Column, Ints, Mask, image_key
 
 _NOT_A_WORD = re.compile(r"[\W_]+")
+_INSTRUCTION = re.compile(r" (Please answer|Answer) .*")
 _SAMPLE = 1_000
 # Copies of a benchmark mend a typo here and there, which is no reason to refuse a run.
 _MOST_REWORDED, _REWORDED_FROM = 0.02, 85
@@ -102,6 +103,12 @@ def lines_of(prompt: str) -> list[str]:
     return [comparable(prompt), *map(comparable, prompt.splitlines())]
 
 
+def gist(prompt: str) -> str:
+    """A prompt's first line, comparable, without an instruction after the question."""
+    line = prompt.replace("<image>", "").strip().partition("\n")[0]
+    return comparable(line.rpartition("?")[0] or _INSTRUCTION.sub("", line))
+
+
 def _ask_differently(asked: str, expected: str) -> bool:
     if expected.lower() in asked.lower():
         # "Thing 1" is not asked by "Thing 10".
@@ -112,7 +119,7 @@ def _ask_differently(asked: str, expected: str) -> bool:
     if not one.strip() or not other.strip():
         return False
     # Either side may hold an instruction that the other lacks.
-    return other not in one and one not in other and lines_of(asked)[1] != lines_of(expected)[1]
+    return other not in one and one not in other and gist(asked) != gist(expected)
 
 
 def _is_reworded(asked: str, expected: str, other_questions: set[str]) -> bool:

@@ -12,15 +12,25 @@ from vqabench.catalog import declarations, loading, registry
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Run
 from vqabench.core.task import Options
-from vqabench.errors import FileError, MatchError, NoCommonIds, OtherBenchmark, VqabenchError
+from vqabench.errors import (
+    FileError,
+    MatchError,
+    NoCommonIds,
+    OtherBenchmark,
+    UnknownBenchmark,
+    VqabenchError,
+)
 from vqabench.evaluation.join import Join, are_row_numbers, join
 from vqabench.evaluation.own_references import own_benchmark
 from vqabench.io.columns import Mask
 from vqabench.io.storage import PathLike
 from vqabench.shapes import catalogue
 from vqabench.tasks import reader_of_family
+from vqabench.tasks.choice import Choice
+from vqabench.tasks.options import option_columns
 
 _SAME_QUESTIONS_FROM = 0.9  # a benchmark may leave out a few, as A-OKVQA does
+_SAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -79,8 +89,7 @@ class Finder:
         refusals: list[str] = []
         fits = list(self._fits(runs, refusals))
         if with_references := [run for run in runs if run.references]:
-            same = [f for f in fits if f.is_checked and f.joined_share >= _SAME_QUESTIONS_FROM]
-            same = [fit for fit in same if fit.benchmark.has_truth]
+            same = [fit for fit in fits if self._is_original_of(with_references[0], fit)]
             if not same:
                 return self.own(with_references)
             fits, may_be_partial = same, True
@@ -93,7 +102,8 @@ class Finder:
             return (
                 self.load(found.name) if self.questions or self.as_ or self.task_options else found
             )
-        raise MatchError(self._no_single_fit(runs[0], chosen, fits, refusals))
+        error = MatchError if chosen or fits else UnknownBenchmark
+        raise error(self._no_single_fit(runs[0], chosen, fits, refusals))
 
     def own(self, runs: Sequence[Run]) -> Benchmark:
         declaration = declarations.require(self.as_) if self.as_ else None
@@ -110,10 +120,30 @@ class Finder:
             return run.recorded.digest
         fits = [fit for fit in self._fits([run], []) if not fit.is_chance]
         if run.references:
-            fits = [f for f in fits if f.is_checked and f.joined_share >= _SAME_QUESTIONS_FROM]
+            fits = [fit for fit in fits if self._is_original_of(run, fit)]
         if fits:
             return max(fits, key=lambda fit: (fit.is_whole, fit.joined_share)).benchmark.name
         return (self.own([run]).declaration.name or None) if run.references else None
+
+    def _is_original_of(self, run: Run, fit: _Fit) -> bool:
+        """Whether a run's references are a copy of a benchmark's, and no variant of its questions.
+
+        A multiple-choice version asks the same questions of the same images.
+        """
+        benchmark = fit.benchmark
+        if not (
+            fit.is_checked and fit.joined_share >= _SAME_QUESTIONS_FROM and benchmark.has_truth
+        ):
+            return False
+        is_choice = isinstance(benchmark.task, Choice)
+        cells = run.records.sample(str(run.references), _SAMPLE)
+        if is_choice or not (option_columns(run.records) or max(map(len, map(str, cells))) <= 3):
+            return True
+        try:
+            own = self.own([run]).task
+        except VqabenchError:  # a copy may be damaged where the original is not
+            return True
+        return not (isinstance(own, Choice) and own.has_truth)
 
     def _recorded(self, runs: Sequence[Run]) -> Benchmark | None:
         records = {run.recorded.digest: (run.recorded, run.source) for run in runs if run.recorded}
@@ -178,4 +208,12 @@ class Finder:
         example = ""
         with suppress(FileError):
             example = f", such as {run.records.ids(run.id)[0]}" if run.id else ""
-        return f"No registered benchmark has the ids of {run.source}{example}. {remedy}"
+        if run.rivals or run.unknown:
+            remedy += (
+                f" If the truth is among its columns ({run.records.listing()}), call that one "
+                "ground_truth."
+            )
+        return (
+            f"No registered benchmark has the ids of {run.source}{example}, and it holds no "
+            f"references. {remedy}"
+        )

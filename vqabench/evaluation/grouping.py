@@ -9,18 +9,22 @@ from vqabench.core.run import Run
 from vqabench.errors import NoCommonIds, OtherBenchmark
 from vqabench.evaluation.finding import Finder
 from vqabench.evaluation.join import join
+from vqabench.layouts import layout_named
 
 
 def group_by_benchmark(runs: Sequence[Run], finder: Finder) -> list[list[Run]]:
     if len(runs) == 1:
         return [list(runs)]
     names = {run: finder.known_name(run) or _name_in_file_name(run) for run in runs}
+    data_sets = {run: layout_named(run.layout).data_set_named(Path(run.source)) for run in runs}
 
     def belongs(run: Run, group: list[Run]) -> bool:
         known = next(filter(None, map(names.get, group)), None)
         if known and names[run] and known != names[run]:
             return False
         first = group[0]
+        if any(_are_other_data_sets(run, other, data_sets) for other in group):
+            return False
         if first.references and run.references and not run.recorded:
             try:
                 return join(run, finder.own([first])).is_checked
@@ -34,11 +38,19 @@ def group_by_benchmark(runs: Sequence[Run], finder: Finder) -> list[list[Run]]:
 
     groups: list[list[Run]] = []
     for run in runs:
-        if (group := next((group for group in groups if belongs(run, group)), None)) is None:
+        namesakes_first = sorted(groups, key=lambda group: data_sets[group[0]] != data_sets[run])
+        if (group := next((each for each in namesakes_first if belongs(run, each)), None)) is None:
             groups.append([run])
         else:
             group.append(run)
     return groups
+
+
+def _are_other_data_sets(run: Run, other: Run, data_sets: dict[Run, str | None]) -> bool:
+    """A tool's variants of a benchmark may have the same questions, with other pictures."""
+    if Path(run.source).parent != Path(other.source).parent:  # two users may name one differently
+        return False
+    return None not in (names := {data_sets[run], data_sets[other]}) and len(names) > 1
 
 
 def _name_in_file_name(run: Run) -> str | None:

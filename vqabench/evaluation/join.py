@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vqabench.core.benchmark import Benchmark
-from vqabench.core.column_names import ID_COLUMNS, ROW_LABEL_COLUMNS
+from vqabench.core.column_names import ID_COLUMNS, ROW_LABEL_COLUMNS, SHARED_ID
 from vqabench.core.run import Run
 from vqabench.errors import FileError, MatchError, NoCommonIds, OtherBenchmark, shorten
-from vqabench.evaluation.evidence import Evidence, comparable, lines_of, truth_share
+from vqabench.evaluation.evidence import Evidence, comparable, gist, lines_of, truth_share
 from vqabench.io.columns import Column, Ids, Ints, image_key, index_of, locate, look_up
 from vqabench.tasks import reader_of_family, title_of
 
@@ -21,6 +21,7 @@ POSITION, IMAGE, QUESTION, IMAGE_AND_QUESTION = (
     "image and question",
 )
 _REFERENCES_AGREE_FROM = 0.8
+_TELLING_ORDER_FROM = 20  # different questions
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,38 @@ def join(run: Run, benchmark: Benchmark) -> Join:
     if benchmark.origin.run_records is run.records:
         return Join(by_key.rows, by_key.on, is_checked=True)
     if (by_key.rows < 0).all():
-        return _by_content(evidence) or _by_other_ids(evidence) or _without_common_ids(evidence)
+        return _despite_the_ids(evidence) or _without_common_ids(evidence)
     try:
         checked = _checked(by_key, evidence)
     except OtherBenchmark:
-        if found := _by_content(evidence) or _by_other_ids(evidence):
+        if found := _despite_the_ids(evidence):
             return found
         raise
     if not checked.is_checked:
         _refuse_two_numberings(evidence, checked)
     return checked
+
+
+def _despite_the_ids(evidence: Evidence) -> Join | None:
+    return _by_content(evidence) or _by_other_ids(evidence) or _by_order(evidence)
+
+
+def _by_order(evidence: Evidence) -> Join | None:
+    """Under other ids, the run may ask all of the benchmark's questions in the same order."""
+    if evidence.questions is None:
+        return None
+    asked, known = (side.map(gist) for side in evidence.questions)
+    if len(known.labels) < _TELLING_ORDER_FROM:
+        return None
+    own, wanted = (
+        ",".join(["", *map(str, codes.tolist()), ""])
+        for codes in (asked.codes_in(known.labels), known.codes)
+    )
+    if (place := own.find(wanted)) < 0 or own.rfind(wanted) != place:
+        return None
+    rows, first = np.full(len(asked), -1), own.count(",", 0, place)
+    rows[first : first + len(known)] = np.arange(len(known))
+    return None if evidence.other_images(rows).any() else Join(rows, POSITION, is_checked=True)
 
 
 def _by_other_ids(evidence: Evidence) -> Join | None:
@@ -157,6 +180,11 @@ def _checked(by_key: Join, evidence: Evidence) -> Join:
             f"{run.source} has no ids, and its order is trusted only if the question text agrees "
             f"with {benchmark.name}. {remedy}."
         )
+    if not is_checked and SHARED_ID in benchmark.annotations.columns:
+        raise OtherBenchmark(
+            f"Different questions of {benchmark.name} have the same id, so ids alone can't place "
+            f"the answers of {run.source}. Save each question's text with its answer."
+        )
     if not is_checked:
         _refuse_shifted_numbers(run, benchmark, rows)
     return Join(rows, by_key.on, is_checked)
@@ -254,6 +282,7 @@ def _by_question(own_images: Column, images: Column, prompts: Column, questions:
     pairs = zip(images.tolist(), questions.map(comparable).tolist(), strict=True)
     for row, (image, question) in enumerate(pairs):
         items[image][question].append(row)
+    gists = questions.map(gist)
     rows, seen = np.full(len(prompts), -1), defaultdict[int, int](int)
     for record, (image, prompt) in enumerate(
         zip(own_images.tolist(), prompts.tolist(), strict=True)
@@ -262,6 +291,9 @@ def _by_question(own_images: Column, images: Column, prompts: Column, questions:
         found = next((line for line in lines if line in asked), None)
         if found is None and image:
             found = max((text for text in asked if text in lines[0]), key=len, default=None)
+        if found is None and image:  # each side has its own instruction
+            alike = [text for text, own in asked.items() if gists[own[0]] == gist(prompt)]
+            found = alike[0] if len(alike) == 1 else None
         if found is None:
             continue
         twins = asked[found]

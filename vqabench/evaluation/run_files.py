@@ -1,5 +1,6 @@
 """What a RUN argument holds: a file, a run folder, a folder of either, or data in memory."""
 
+import filecmp
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vqabench import layouts
+from vqabench.catalog import declarations
+from vqabench.catalog.recognition import before_benchmark
 from vqabench.catalog.run_info import (
     PREDICTIONS,
     has_run_info,
@@ -15,11 +18,11 @@ from vqabench.catalog.run_info import (
     read_run_info,
     refuse_mixed_seeds,
 )
-from vqabench.core.column_names import ROW_LABEL_COLUMNS
+from vqabench.core.column_names import ROW_LABEL_COLUMNS, holds_plain_values
 from vqabench.core.run import Run
 from vqabench.errors import FileError, NotARun, a_few, counted
 from vqabench.evaluation.protection import is_own_table
-from vqabench.evaluation.shards import is_named_like_a_shard, name_pattern
+from vqabench.evaluation.shards import is_named_like_a_shard, name_pattern, refuse_absent_shards
 from vqabench.io.reading import as_records, paused_collector, read_records
 from vqabench.io.records import Records
 from vqabench.io.storage import PathLike
@@ -27,6 +30,9 @@ from vqabench.io.storage import PathLike
 _PACKING_SUFFIXES = (".gz", ".zip")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 _MODEL_COLUMNS = ("model_id", "model_name", "model")
+_STAGE = re.compile(r"(?<![a-z])(epoch|ep|step|iter|ckpt|checkpoint)[-_=]?\d+", re.IGNORECASE)
+_DATED = re.compile(r"T?\d{4}-?\d\d-?\d\d[-_T\d]*(_G[0-9a-f]+)?")
+_NUMBERING = re.compile(r"(?<![a-z0-9])(seed|run|s|trial|rank|shard|chunk|part|gpu)_?\d+")
 _SEED = re.compile(r"(seed|run|s)[-_=]?\d+", re.IGNORECASE)
 
 
@@ -47,7 +53,9 @@ class Method:
 
 def read_method(argument: Any, layout: str | None = None, column: str | None = None) -> Method:
     def read(records: Records) -> Run:
-        return layouts.read_run(records, layout, column)
+        run = layouts.read_run(records, layout, column)
+        _refuse_several_models(run)
+        return run
 
     with paused_collector():
         if isinstance(argument, list) and argument and isinstance(argument[0], os.PathLike):
@@ -72,12 +80,49 @@ def refuse_mixed_methods(name: str, sources: Iterable[Path], runs: Sequence[Run]
     folders = [file.resolve().parent for file in sources if is_part_of_a_run(file)]
     models = {read_run_info(folder).model for folder in folders}
     models |= {_SEED.sub("", model) for model in map(_model_of, runs) if model}
+    if len(models) < 2:
+        models = _models_in_names([Path(run.source) for run in runs])
     if len(models) > 1:
         raise FileError(
             f"{name} holds runs of different models ({a_few(sorted(models))}), which are not "
             f"seeds. To take each as its own run, name them one by one, as in {name}/*"
         )
     refuse_mixed_seeds(folders)
+
+
+def _models_in_names(files: Sequence[Path]) -> set[str]:
+    """What stands before the benchmark in names like MODEL_BENCHMARK, apart from any numbering."""
+    models = set()
+    for file in files:
+        if not (model := before_benchmark(file.name, declarations.built_in())):
+            return set()
+        models.add("_".join(re.findall(r"[^_]*[^_\d][^_]*", _NUMBERING.sub("_", model))))
+    return models - {""}
+
+
+def refuse_checkpoints(name: str, seeds: Sequence[Path]) -> None:
+    stages = {found[0].lower() for file in seeds if (found := _STAGE.search(file.name))}
+    if len(stages) > 1:
+        raise FileError(
+            f"{name} holds one model at several stages of training ({a_few(sorted(stages))}), "
+            "which are not seeds. To take each as its own run, name them one by one, as in "
+            f"{name}/*"
+        )
+
+
+def _refuse_several_models(run: Run) -> None:
+    """Without ids, no repeat would show that a table holds each question once for each model."""
+    column = run.records.find(*_MODEL_COLUMNS)
+    if column is None or run.question is None or not holds_plain_values(run.records, column):
+        return
+    if len(groups := run.records.text(column).groups()) > 1:
+        questions = run.records.text(run.question).codes
+        first, *others = (set(questions[rows].tolist()) for rows in groups.values())
+        if any(2 * len(first & other) > max(len(first), len(other)) for other in others):
+            raise FileError(
+                f"{run.source} holds the answers of several models ({a_few(groups)}) to the same "
+                "questions. Save each model's rows in a file of their own."
+            )
 
 
 def _model_of(run: Run) -> str | None:
@@ -106,7 +151,10 @@ def _read_folder(folder: Path, read: Callable[[Records], Run]) -> tuple[list[Run
         else:
             passed_over.append(file.name)
     if not runs:
-        others = f" It has: {a_few(file.name for file in files)}." if files else ""
+        entries = files or sorted(folder.glob("[!.~]*"))
+        others = f" It has: {a_few(entry.name for entry in entries)}." if entries else ""
+        if not files and any(entry.is_dir() for entry in entries):
+            others += f" If each folder is one model's, name them all, as in {folder}/*"
         raise FileError(f"{folder} holds no prediction files and no run folders.{others}")
     skipped = f"{counted(len(passed_over), 'file')} with no run ({a_few(passed_over, 5)})"
     note = f"{folder}: passed over {skipped}."
@@ -117,11 +165,26 @@ def _files_in(folder: Path) -> list[Path]:
     entries = sorted(folder.glob("[!.~]*"))
     files = [_predictions_in(entry) for entry in entries if _is_run_folder(entry)]
     files += [e for e in entries if e.is_file() and _unpacked(e).suffix.lower() in _DATA_SUFFIXES]
-    folders = [entry for entry in entries if entry.is_dir()]
-    if not files and all(_SEED.fullmatch(entry.name) for entry in folders):
+    if files:
+        return files
+    # Tools put their files one level down, in a folder for the model or for each date.
+    folders = [entry for entry in entries if entry.is_dir() and not layouts.is_byproduct(entry)]
+    if all(_SEED.fullmatch(each.name) for each in folders):
         return [file for seed in folders for file in _files_in(seed)]
-    # Tools put their files one level down, in a folder for the model or for the date.
-    return _files_in(folders[0]) if not files and len(folders) == 1 else files
+    if len(folders) > 1 and not all(_DATED.fullmatch(each.name) for each in folders):
+        return []
+    return _one_of_each_name([file for each in folders for file in _files_in(each)])
+
+
+def _one_of_each_name(files: list[Path]) -> list[Path]:
+    kept: dict[object, Path] = {}
+    for file in files:
+        first = kept.setdefault(file if file.name == PREDICTIONS else file.name, file)
+        if first != file and not (layouts.is_byproduct(file) or filecmp.cmp(first, file, False)):
+            raise FileError(
+                f"{first} and {file} are different runs under one name. Give one date's folder."
+            )
+    return list(kept.values())
 
 
 def _with_unnumbered_shards_merged(
@@ -130,15 +193,25 @@ def _with_unnumbered_shards_merged(
     """Without ids, only their names show that files are parts of one run."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
-        is_part = run.id in (None, *ROW_LABEL_COLUMNS[1:]) and is_named_like_a_shard(run.source)
+        is_part = is_named_like_a_shard(run.source) and _only_counts_its_rows(run, runs)
         groups.setdefault(name_pattern(run.source) if is_part else run.source, []).append(run)
     merged = []
     for pattern, parts in groups.items():
         if len(parts) > 1:
-            records = [part.records.without(*ROW_LABEL_COLUMNS) for part in parts]
+            refuse_absent_shards(str(folder), [part.source for part in parts])
+            records = [part.records.without(*ROW_LABEL_COLUMNS, part.id or "") for part in parts]
             parts = [read(Records.concatenated(str(folder / pattern), records))]
         merged += parts
     return merged
+
+
+def _only_counts_its_rows(run: Run, runs: Sequence[Run]) -> bool:
+    if run.id in (None, *ROW_LABEL_COLUMNS[1:]):
+        return True
+    alike = [other for other in runs if name_pattern(other.source) == name_pattern(run.source)]
+    if not all(other.id and other.references and not other.by_position for other in alike):
+        return False
+    return all(other.records.sample(str(other.id), 1)[0] in (0, "0") for other in alike)
 
 
 def _name_and_path(argument: PathLike) -> tuple[str, Path]:

@@ -13,7 +13,9 @@ from vqabench.errors import (
     MatchError,
     MissingPredictions,
     NoAnswers,
+    NoFigure,
     OtherBenchmark,
+    UnknownBenchmark,
     UsageError,
     a_few,
     listed,
@@ -26,12 +28,18 @@ from vqabench.evaluation.grouping import group_by_benchmark
 from vqabench.evaluation.lining_up import LinedUp, line_up
 from vqabench.evaluation.pooling import distinct, distinct_seeds, on_shared_items
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.run_files import Method, read_method, refuse_mixed_methods
-from vqabench.evaluation.shards import seeds_of
+from vqabench.evaluation.run_files import (
+    Method,
+    read_method,
+    refuse_checkpoints,
+    refuse_mixed_methods,
+)
+from vqabench.evaluation.shards import notes_on_shards, seeds_of
 from vqabench.evaluation.subsets import Subset
 from vqabench.io.columns import Column
 from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike
+from vqabench.layouts import layout_named
 from vqabench.metrics import MetricChoice
 from vqabench.progress import progress
 from vqabench.stats.inference import SCORE_RESAMPLES, Resampling
@@ -96,7 +104,23 @@ def score_runs(runs: Sequence[Any], benchmark: Any = None, **keywords: Any) -> l
                 f"({a_few(Path(group[0].source).name for group in groups)}). Name one file, or "
                 f"for a table of them all: vqabench leaderboard {method.path}"
             )
-    return score_methods(methods, None, options, finder)
+    return _score_on_one_benchmark(methods, options, finder)
+
+
+def _score_on_one_benchmark(
+    methods: Sequence[Method], options: ScoreOptions, finder: Finder
+) -> list[Result]:
+    try:
+        return score_methods(methods, None, options, finder)
+    except OtherBenchmark as refusal:
+        runs = [run for method in methods for run in method.runs]
+        if len(groups := group_by_benchmark(runs, finder)) == 1:
+            raise
+        raise MatchError(
+            f"The runs are on {len(groups)} different benchmarks "
+            f"({a_few(Path(group[0].source).name for group in groups)}). For a table of "
+            f"benchmarks, give each model's folder. {refusal}"
+        ) from refusal
 
 
 def score_by_benchmark(
@@ -111,7 +135,7 @@ def score_by_benchmark(
     if any(method.is_folder for method in methods):
         groups = group_by_benchmark([run for method in methods for run in method.runs], finder)
     if all(sum(not set(group).isdisjoint(m.runs) for group in groups) < 2 for m in methods):
-        return _in_one_column(score_methods(methods, None, options, finder))
+        return _in_one_column(_score_on_one_benchmark(methods, options, finder))
     if options.as_ or options.metric or options.subset is not None or options.by:
         raise UsageError("--as, --metric, --subset and --by are for one benchmark, not several.")
 
@@ -125,7 +149,7 @@ def score_by_benchmark(
             ]
             try:
                 columns.append(score_methods(present, None, options, finder))
-            except NoAnswers as reason:
+            except (NoAnswers, NoFigure, UnknownBenchmark) as reason:
                 notes.append(f"Passed over {Path(group[0].source).name}. {reason}")
             advance(1)
     if not columns:
@@ -160,7 +184,9 @@ def _column_titles(columns: list[list[Result]]) -> list[str]:
         is_shared = sum(other[0].benchmark.title == first.benchmark.title for other in columns) > 1
         is_nameless = is_shared or not first.benchmark.declaration.title
         if is_nameless and first.files and first.benchmark.origin.run_records is not None:
-            titles[place] = first.files[0].stem.removeprefix(f"{first.name}_")
+            file = first.files[0]
+            named = layout_named(first.reading.layout).data_set_named(file)
+            titles[place] = named or file.stem.removeprefix(f"{first.name}_")
     return distinct(titles)
 
 
@@ -249,11 +275,12 @@ def _lined_up(
         raise refusals[0]
     name = str(method.path or method.name)
     seeds = seeds_of(name, list(files.values()), benchmark)
+    if len(seeds) > 1:
+        refuse_checkpoints(name, [Path(seed.source) for seed in seeds])
     if len(files) > 1:
         refuse_mixed_methods(name, [Path(run.source) for run in files], list(files))
     notes = [*method.notes, *(f"Passed over a file. {refusal}" for refusal in refusals)]
-    if len(seeds) < len(files):
-        notes.append(f"{name}: merged {len(files)} shards into one run.")
+    notes += notes_on_shards(name, list(files.values()), seeds, benchmark)
     return replace(method, notes=notes), seeds
 
 

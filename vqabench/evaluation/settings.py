@@ -9,7 +9,7 @@ from vqabench.catalog.building import retasked
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.metric import Metric
 from vqabench.core.run import Run
-from vqabench.errors import NoAnswers, UsageError, require_choice
+from vqabench.errors import NoAnswers, NoFigure, UsageError, require_choice
 from vqabench.metrics import MetricChoice, load_metric
 from vqabench.stats.inference import Resampling
 
@@ -39,8 +39,10 @@ def under_chosen_task(
 def choose_metric(benchmark: Benchmark, choice: MetricChoice | None) -> Metric:
     declaration = benchmark.declaration
     if declaration.needs and choice is None:
+        is_own = benchmark.origin.run_records is not None and benchmark.origin.files
+        name = benchmark.origin.files[0].name if is_own else benchmark.name
         raise NoAnswers(
-            f"{benchmark.name} is {declaration.title}, whose official score needs "
+            f"{name} is of {declaration.title}, whose official score needs "
             f"{declaration.needs}, and vqabench has none. --metric gives another figure, which "
             "can't be set beside published ones."
         )
@@ -53,7 +55,7 @@ def choose_metric(benchmark: Benchmark, choice: MetricChoice | None) -> Metric:
     choice = choice or declaration.metric or benchmark.task.default_metric()
     metric = load_metric(choice, benchmark.task.family)
     if reason := metric.unavailable(benchmark):
-        raise UsageError(reason)
+        raise NoFigure(reason)
     return metric
 
 

@@ -1,7 +1,9 @@
 """Tell the shards of one run from seeds, by the items that each file answers."""
 
+import glob
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +19,7 @@ _SHARD_NAME = re.compile(
     r"(?<![a-z])(rank|shard|chunk|part|gpu|worker|proc)[-_=]?\d|\d[-_]?of[-_]?\d|^\d+_\d+\.",
     re.IGNORECASE,
 )
+_TOTAL = re.compile(r"\d[-_]?of[-_]?(\d{1,9})", re.IGNORECASE)
 _MOST_PADDING = 0.25  # of a shard's items, or one item, whichever is more
 
 
@@ -28,6 +31,47 @@ def name_pattern(source: str) -> str:
     return re.sub(r"\d+", "#", Path(source).name)
 
 
+def has_siblings(source: str) -> bool:
+    """Whether other files beside this one differ from its name only in numbers."""
+    if "#" not in (pattern := name_pattern(source)):
+        return False
+    alike = Path(source).parent.glob(glob.escape(pattern).replace("#", "*"))
+    return sum(name_pattern(str(file)) == pattern for file in alike) > 1
+
+
+def shards_in_all(source: str) -> int:
+    """As a name such as `00001-of-00003` gives it; else 0."""
+    total = _TOTAL.search(Path(source).name)
+    return int(total[1]) if total else 0
+
+
+def refuse_absent_shards(name: str, sources: Sequence[str]) -> None:
+    """Shards that hold their own references show a gap only by the numbers in their names."""
+    if len(set(map(name_pattern, sources))) > 1 or not is_named_like_a_shard(sources[0]):
+        return
+    numbers = np.array([[int(n[:9]) for n in re.findall(r"\d+", Path(s).name)] for s in sources])
+    varying = [set(column.tolist()) for column in numbers.T if column.min() < column.max()]
+    if len(varying) != 1 or min(own := varying[0]) > 1 or max(own) > 2 * len(own) + 1:
+        return  # then the numbers count something else, such as the first row of each
+    count = max(max(own) + 1 - min(own), shards_in_all(sources[0]))
+    if count > len(own):
+        raise MatchError(
+            f"{name} holds {len(own)} shards, and the numbers in their names show that there are "
+            f"at least {count}. Check that each one finished, and put them all in the folder."
+        )
+
+
+def notes_on_shards(
+    name: str, files: Sequence[LinedUp], seeds: Sequence[LinedUp], benchmark: Benchmark
+) -> list[str]:
+    if len(seeds) < len(files):
+        return [f"{name}: merged {len(files)} shards into one run."]
+    source, is_own = files[0].source, benchmark.origin.run_records is not None
+    if is_own and len(files) == 1 and is_named_like_a_shard(source) and has_siblings(source):
+        return [f"{source} looks like one shard. For the whole run, give the folder of them all."]
+    return []
+
+
 def seeds_of(name: str, files: Sequence[LinedUp], benchmark: Benchmark) -> list[LinedUp]:
     """Files that answer the same items are seeds, and disjoint ones are merged into one run."""
     answered = np.array([file.outputs.answered for file in files])
@@ -35,7 +79,16 @@ def seeds_of(name: str, files: Sequence[LinedUp], benchmark: Benchmark) -> list[
         return list(files)
     sizes, repeats = answered.sum(axis=1), (answered & (answered.sum(axis=0) > 1)).sum(axis=1)
     if ((repeats <= np.maximum(1, _MOST_PADDING * sizes)) & (repeats < sizes)).all():
+        if benchmark.origin.run_records is not None:
+            refuse_absent_shards(name, [file.source for file in files])
         return [_merged(name, files, benchmark)]
+    is_whole = sizes == answered.any(axis=0).sum()
+    parts = [file for file, whole in zip(files, is_whole, strict=True) if not whole]
+    if answered[~is_whole].any(axis=0).sum() == sizes.max() and is_whole.any():
+        # Scripts leave the shards beside the file that they merged them into.
+        with suppress(MatchError):
+            if len(seeds_of(name, parts, benchmark)) == 1:
+                return [_merged(name, files, benchmark)]
     coverage = ", ".join(
         f"{file.source} has {size:,}, of which {shared:,} are in another file too"
         for file, size, shared in zip(files, sizes, repeats, strict=True)

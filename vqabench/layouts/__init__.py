@@ -33,7 +33,16 @@ LAYOUTS = Plugins(
 )
 GENERIC = "generic"
 # Where JSON wraps several lists of records, these keys say which is the run, or the benchmark.
-RUN_WRAPPERS = ("predictions", "preds", "results", "outputs", "logs", "data", "annotations")
+RUN_WRAPPERS = (
+    "predictions",
+    "preds",
+    "results",
+    "outputs",
+    "logs",
+    "samples",
+    "data",
+    "annotations",
+)
 BENCHMARK_WRAPPERS = ("annotations", "data", "questions")
 
 

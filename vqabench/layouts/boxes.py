@@ -14,10 +14,14 @@ from vqabench.tasks.boxes import CORNERS, ID_COLUMNS, TEXT_COLUMNS, Boxes, as_bo
 _SAMPLE = 30
 
 
+def _is_given(cell: Any) -> bool:
+    return cell is not None and not (isinstance(cell, str | list) and not cell)
+
+
 def holds_boxes(records: Records, name: str) -> bool:
     if records.is_binary(name):
         return False
-    given = [cell for cell in records.sample(name, _SAMPLE) if cell not in (None, "", [])]
+    given = [cell for cell in records.sample(name, _SAMPLE) if _is_given(cell)]
     return 2 * sum(not np.isnan(as_box(cell)).any() for cell in given) >= max(1, len(given))
 
 

@@ -4,8 +4,13 @@ from vqabench.core.column_names import ID_COLUMNS, QUESTION_COLUMNS
 from vqabench.core.layout import Layout
 from vqabench.core.run import Run
 from vqabench.errors import NotARun
+from vqabench.io.columns import as_text
+from vqabench.io.list_cells import as_list
 from vqabench.io.records import Records, column_key
+from vqabench.layouts.api_replies import with_replies_unwrapped
 from vqabench.layouts.roles import Sounds, columns_that_sound, run_with
+from vqabench.tasks.conversations import with_turns_as_columns
+from vqabench.tasks.references import answer_text
 
 _SAMPLE = 20
 # Beside these, `answer` is the truth: the file is GQA's or CLEVR's own.
@@ -18,7 +23,7 @@ class Generic(Layout):
         return True
 
     def read_column(self, records: Records, column: str) -> Run:
-        records = _with_question_fields(records)
+        records = _prepared(records)
         return _run(records, records.require(column))
 
     def read(self, records: Records) -> Run:
@@ -27,10 +32,10 @@ class Generic(Layout):
                 f"{records.source} holds no predictions. It has: {records.listing()}. Are the run "
                 "and the benchmark swapped?"
             )
-        records = _with_question_fields(records)
+        records = _prepared(records)
         predicted = columns_that_sound(records, Sounds.PREDICTED)
         answers = columns_that_sound(records, Sounds.ANSWER)
-        if records.find(*_ANNOTATION_COLUMNS):
+        if records.find(*_ANNOTATION_COLUMNS) or _answer_is_one_of_answers(records):
             answers = []
         if _text_is_the_question(records):
             answers = [title for title in answers if column_key(title) != "text"]
@@ -55,6 +60,23 @@ def _run(records: Records, prediction: str, **doubts: list[str]) -> Run:
 def _own_id_column(records: Records) -> str | None:
     names = ("sample_id", "example_id", "item_id", "qa_id", "q_id", "uid", "data_id", "idx", "pid")
     return records.find(*names)
+
+
+def _prepared(records: Records) -> Records:
+    return with_replies_unwrapped(with_turns_as_columns(_with_question_fields(records)))
+
+
+def _answer_is_one_of_answers(records: Records) -> bool:
+    """Annotations keep the most common answer beside the list of them all."""
+    if "answer" not in records or "answers" not in records or records.length < _SAMPLE:
+        return False
+    pairs = zip(
+        *(records.sample(name, 10 * _SAMPLE) for name in ("answer", "answers")), strict=True
+    )
+    try:
+        return all(as_text(one) in map(answer_text, as_list(listed)) for one, listed in pairs)
+    except ValueError:
+        return False
 
 
 def _with_question_fields(records: Records) -> Records:

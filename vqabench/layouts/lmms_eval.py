@@ -5,16 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from vqabench.core.annotations import first_repeated
-from vqabench.core.column_names import ID_COLUMNS, REFERENCE_LIST_COLUMNS, question_column
+from vqabench.core.column_names import (
+    ID_COLUMNS,
+    REFERENCE_LIST_COLUMNS,
+    question_column,
+    with_shared_id,
+)
 from vqabench.core.layout import Layout
 from vqabench.core.run import Run
 from vqabench.errors import FileError
-from vqabench.io.columns import IMAGE_SUFFIXES
 from vqabench.io.records import Records
 from vqabench.layouts.roles import run_with
 
 _REPLIES = "filtered_resps"
 _SUMMARY = re.compile(r"([0-9]{8}_[0-9]{6}_)?results\.json")
+_SAMPLES = re.compile(r"[0-9]{8}_[0-9]{6}_samples_(?P<task>.+)\.jsonl")
+_OTHER_FOLDERS = ("submissions", "results", "gpt_response")
 _FIELD_NAME = re.compile(r"\w*(answer|label|target|solution|caption|gt)\w*", re.IGNORECASE)
 _SAMPLE = 50
 
@@ -27,13 +33,22 @@ class LmmsEval(Layout):
         records = _with_nested_fields(records)
         fixed: dict[str, Any] = {"id": "doc_id", "by_position": True}
         if name := records.find(*ID_COLUMNS):
-            fixed |= _use_of_id(records, name)
+            if (use := _use_of_id(records, name)) is None:
+                records = with_shared_id(records, name)
+            fixed |= use or {}
         fixed["question"] = question_column(records)
         fixed["references"] = _references(records)
         return run_with(records, _REPLIES, **fixed)
 
     def is_byproduct(self, file: Path) -> bool:
+        if file.is_dir():
+            beside = any(file.parent.glob("*/*_samples_*.jsonl"))
+            return file.name in _OTHER_FOLDERS and beside and not any(file.glob("*_samples_*"))
         return bool(_SUMMARY.fullmatch(file.name)) and b'"configs"' in file.read_bytes()
+
+    def data_set_named(self, file: Path) -> str | None:
+        named = _SAMPLES.match(file.name)
+        return named["task"] if named else None
 
 
 def _with_nested_fields(records: Records) -> Records:
@@ -57,7 +72,8 @@ def _with_nested_fields(records: Records) -> Records:
     return records
 
 
-def _use_of_id(records: Records, name: str) -> dict[str, Any]:
+def _use_of_id(records: Records, name: str) -> dict[str, Any] | None:
+    """None where questions share the values."""
     try:
         ids = records.ids(name)
     except FileError:
@@ -66,13 +82,14 @@ def _use_of_id(records: Records, name: str) -> dict[str, Any]:
     is_unique = first_repeated(ids) is None or len(set(ids)) == len(set(positions))
     if is_unique:
         return {"id": name, "by_position": False}
-    return {"image": name} if str(ids[0]).lower().endswith(IMAGE_SUFFIXES) else {}
+    return None
 
 
 def _references(records: Records) -> str | None:
     """`target`, unless the task left there the name of a field, or nothing."""
-    if listed := records.find(*REFERENCE_LIST_COLUMNS):
-        return listed
+    # Beside `gt_answer`, the target is a sentence that explains it to a judge.
+    if plain := records.find(*REFERENCE_LIST_COLUMNS, "gt_answer"):
+        return plain
     if "target" in records:
         targets = set(map(str, records.sample("target", _SAMPLE))) - {"", "None"}
         if len(targets) > 1 or (targets and not _FIELD_NAME.fullmatch(targets.pop())):

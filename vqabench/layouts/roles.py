@@ -1,6 +1,7 @@
 """What a column's name suggests about its part in a run. Only evidence settles a doubt."""
 
 import re
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
@@ -14,8 +15,11 @@ from vqabench.core.column_names import (
     VAGUE_REFERENCE_COLUMNS,
     image_column,
     question_column,
+    questions_per_id,
+    with_shared_id,
 )
 from vqabench.core.run import Run
+from vqabench.errors import FileError
 from vqabench.io.list_cells import as_list, looks_like_list
 from vqabench.io.records import VALUE, Records, column_key
 from vqabench.tasks.options import INDEX_COLUMNS, option_columns
@@ -38,6 +42,14 @@ _TRUE = re.compile(
     r"gts?|gold|truths?|true|humans?|labels?|targets?|refs?|references?|correct|expected|actual"
     r"|annotat\w+|solution|choices?|options?|full"
 )
+# A title made only of these two kinds of word, such as `gt_text`, can mean nothing but the truth.
+_PLAINLY_TRUE = re.compile(
+    r"gts?|gold|golden|ground|groundtruth|truths?|true|real|right|actual|expected|targets?|refs?"
+    r"|references?|correct|human"
+)
+_SAYS_ANSWER = re.compile(r"answers?|ans|labels?|text|responses?|outputs?|letter|option|choice")
+_JUDGING = re.compile(r"judge?(ment)?|judged|verdict|grade[dr]?|correctness|rating|evaluation|eval")
+_VERDICTS = frozenset(("correct", "incorrect", "wrong", "right", "pass", "fail", "partial", ""))
 _DESCRIBING_LAST = re.compile(
     r"u?u?id|ids|idx|index|row|types?|path|url|name|scores?|conf|confidence|probs?|probability|logits"
     r"|logprobs?|accuracy|acc|match|correct|hit|split|category|categories|time|timestamp|seconds"
@@ -52,15 +64,21 @@ _NAMED = frozenset(
 _SAMPLE = 20
 
 
+def _words_of(title: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(title)]
+
+
 def sound_of(title: str) -> Sounds:
-    words = [word.lower() for word in _WORD.findall(title)]
+    words = _words_of(title)
     if title == VALUE or words in (["answer"], ["ans"], ["text"]):
         return Sounds.ANSWER
     if not words:
         return Sounds.DESCRIPTIVE if column_key(title) in _NAMED else Sounds.UNKNOWN
     describes = _DESCRIBING_LAST.fullmatch(words[-1]) or _DESCRIBING_FIRST.fullmatch(words[0])
-    if describes or column_key(title) in _NAMED:
+    if describes or column_key(title) in _NAMED or any(map(_JUDGING.fullmatch, words)):
         return Sounds.DESCRIPTIVE
+    if _is_plainly_true(words):
+        return Sounds.TRUE
     if any(map(_PREDICTED.fullmatch, words)) or words[0] == "model":
         is_true = words[0] in ("gt", "gold", "true", "expected", "reference", "target", "correct")
         return Sounds.TRUE if is_true else Sounds.PREDICTED
@@ -69,14 +87,30 @@ def sound_of(title: str) -> Sounds:
     return Sounds.PREDICTED if {"answer", "ans"} & set(words) else Sounds.UNKNOWN
 
 
+def _is_plainly_true(words: list[str]) -> bool:
+    if words[0] == "actual" and words[-1] in ("output", "response"):  # as against the expected one
+        return False
+    others = [word for word in words if not _PLAINLY_TRUE.fullmatch(word)]
+    is_alone = words in (["right"], ["real"], ["correct"], ["human"], ["ground"])
+    return len(others) < len(words) and not is_alone and all(map(_SAYS_ANSWER.fullmatch, others))
+
+
 def columns_that_sound(records: Records, sound: Sounds) -> list[str]:
     """Of those whose cells could each be one answer."""
     options = set(map(column_key, option_columns(records)))
     return [
         title
         for key, title in records.titles.items()
-        if key not in options and sound_of(title) is sound and holds_single_answers(records, title)
+        if key not in options
+        and sound_of(title) is sound
+        and holds_single_answers(records, title)
+        and not _holds_verdicts(records, title)
     ]
+
+
+def _holds_verdicts(records: Records, name: str) -> bool:
+    words = {str(cell or "").strip(" .").lower() for cell in records.sample(name, _SAMPLE)}
+    return words <= _VERDICTS and not words.isdisjoint(("incorrect", "correct", "fail"))
 
 
 def holds_single_answers(records: Records, name: str) -> bool:
@@ -105,12 +139,35 @@ def has_rival(records: Records, *own: str) -> bool:
 def run_with(records: Records, prediction: str, **fixed: Any) -> Run:
     """A run whose other parts have their usual names, except for those that a layout fixes."""
     rest = records.without(prediction)
-    plain = (*REFERENCE_LIST_COLUMNS, *REFERENCE_COLUMNS, "answer", *INDEX_COLUMNS)
     usual: dict[str, Any] = {
         "id": rest.find(*ID_COLUMNS, *ROW_LABEL_COLUMNS),
         "image": image_column(rest),
         "question": question_column(rest),
-        "references": rest.find(*plain, *VAGUE_REFERENCE_COLUMNS),
+        "references": _reference_column(rest),
         "confidence": rest.find("confidence", "conf"),
     }
-    return Run(records, prediction=prediction, **usual | fixed)
+    run = Run(records, prediction=prediction, **usual | fixed)
+    if run.id and _has_shared_ids(run, run.id):
+        others = {part: name for part, name in fixed.items() if part != "id"}
+        return run_with(with_shared_id(records, run.id), prediction, **others)
+    return run
+
+
+def _has_shared_ids(run: Run, ids: str) -> bool:
+    """Rows that hold their own references need no id, so one that fails to name them is dropped."""
+    if run.references is None or run.by_position:
+        return False
+    with suppress(FileError):  # a bad id is reported when the run is joined
+        return questions_per_id(run.records, ids, run.question or run.references) > 1
+    return False
+
+
+def _reference_column(records: Records) -> str | None:
+    if plain := records.find(*REFERENCE_LIST_COLUMNS, *REFERENCE_COLUMNS):
+        return plain
+    spelled_out = [
+        title
+        for title in records.titles.values()
+        if (words := _words_of(title)) and _is_plainly_true(words) and not records.is_binary(title)
+    ]
+    return records.find("answer", *INDEX_COLUMNS, *VAGUE_REFERENCE_COLUMNS, *spelled_out)

@@ -9,7 +9,7 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.core.metric import Aside, Items, Metric
 from vqabench.io.columns import Floats, Ints
 from vqabench.metrics.text import all_right, is_right
-from vqabench.tasks.choice import ROTATION_STEP, Choice
+from vqabench.tasks.choice import Choice
 
 
 def _matched(items: Items) -> Items:
@@ -40,14 +40,18 @@ class Circular(ChoiceAccuracy):
     definition = "A question counts only if it is answered rightly in every order of its options."
 
     def groups(self, benchmark: Benchmark) -> Ints:
-        return np.unique(benchmark.ids % ROTATION_STEP, return_inverse=True)[1]
+        assert isinstance(benchmark.task, Choice)
+        return benchmark.task.rotation_groups
 
     def unavailable(self, benchmark: Benchmark) -> str | None:
-        if isinstance(benchmark.task, Choice) and benchmark.task.is_rotated:
+        task = benchmark.task
+        is_rotated = isinstance(task, Choice) and task.is_rotated
+        if isinstance(task, Choice) and is_rotated and not task.lacks_rotations:
             return None
         return (
-            f"Circular accuracy needs each question's rotated copies, and {benchmark.name} has "
-            "none. --metric choice gives plain accuracy, which runs higher."
+            "Circular accuracy needs each question's rotated copies, and this file of "
+            f"{benchmark.name} {'lacks many' if is_rotated else 'has none'}. Check that the run is "
+            "whole. --metric choice gives plain accuracy, which runs higher."
         )
 
     def statistics(self, items: Items) -> Floats:

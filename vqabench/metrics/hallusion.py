@@ -4,6 +4,7 @@ import re
 from typing import ClassVar
 
 from vqabench.core.benchmark import Benchmark
+from vqabench.core.column_names import SHARED_ID
 from vqabench.core.metric import Items
 from vqabench.io.columns import Column, Floats, Ints
 from vqabench.metrics.f1 import YesNoMetric
@@ -11,10 +12,21 @@ from vqabench.metrics.text import all_right
 
 # As in VD_illusion_1_0_0_0. The first number says what kind of picture the row has.
 _ID = re.compile(r"(?P<category>.+)_\d+_(?P<set>\d+)_(?P<figure>\d+)_(?P<question>\d+)")
+# The benchmark's own file has those parts as columns.
+_PARTS = ("category", "subcategory", "visual_input", "set_id", "figure_id", SHARED_ID)
+
+
+def _ids(benchmark: Benchmark) -> list[str]:
+    columns = [
+        column.tolist() for column in filter(None, map(benchmark.annotations.column, _PARTS))
+    ]
+    if len(columns) == len(_PARTS):
+        return list(map("_".join, zip(*columns, strict=True)))
+    return list(map(str, benchmark.ids.tolist()))
 
 
 def _groups(benchmark: Benchmark, *parts: str) -> Ints:
-    matches = filter(None, map(_ID.fullmatch, benchmark.ids.tolist()))
+    matches = filter(None, map(_ID.fullmatch, _ids(benchmark)))
     return Column.of(repr(match.group("category", "set", *parts)) for match in matches).codes
 
 
@@ -24,7 +36,7 @@ class PerFigure(YesNoMetric):
     part: ClassVar[str] = "figure"
 
     def unavailable(self, benchmark: Benchmark) -> str | None:
-        if all(_ID.fullmatch(str(key)) for key in benchmark.ids.tolist()):
+        if all(map(_ID.fullmatch, _ids(benchmark))):
             return None
         return f"The score per {self.part} needs ids that end in the set, figure and question."
 
@@ -32,7 +44,11 @@ class PerFigure(YesNoMetric):
         return _groups(benchmark)
 
     def statistics(self, items: Items) -> Floats:
-        return all_right(items, _groups(items.benchmark, self.part))
+        scores = all_right(items, _groups(items.benchmark, self.part))
+        pictures = items.benchmark.annotations.column("visual_input")
+        if self.part == "figure" and pictures is not None:  # a row without a picture is no figure
+            scores[pictures.take(items.rows).codes_in(["0"]) == 0] = float("nan")
+        return scores
 
 
 class PerQuestion(PerFigure):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vqabench.answers.normalize import standard
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.metric import Items
 from vqabench.io.columns import Column, Floats, Ints
@@ -16,6 +17,7 @@ _COGNITION = (
 )
 _SUMS = 4  # per category: right answers, questions, right pairs, pairs
 _MOST_CATEGORIES = 14
+_MOST_ODD_PAIRS = 0.01
 
 
 def _categories(benchmark: Benchmark) -> Column | None:
@@ -26,8 +28,18 @@ def _pairs(benchmark: Benchmark) -> Ints:
     """The same file name stands for different images in different categories."""
     categories = _categories(benchmark)
     assert categories
+    if "image_id" not in benchmark.annotations.columns:
+        return np.arange(len(benchmark)) // 2
     keys = benchmark.images.astype(np.int64) * len(categories.labels) + categories.codes
     return np.unique(keys, return_inverse=True)[1]
+
+
+def _comes_in_pairs(benchmark: Benchmark, categories: Column) -> bool:
+    """Without images, the rows may still be in order: an image's yes and its no side by side."""
+    truth = benchmark.annotations.texts["answers"].map(standard).codes
+    if len(truth) % 2 or (truth[0::2] == truth[1::2]).mean() > _MOST_ODD_PAIRS:
+        return False
+    return bool((categories.codes[0::2] == categories.codes[1::2]).all())
 
 
 def _both_right(items: Items) -> Floats:
@@ -43,12 +55,15 @@ class Total(YesNoMetric):
     def counts_in(self, category: str) -> bool:
         return True
 
+    def groups(self, benchmark: Benchmark) -> Ints | None:
+        return None if "image_id" in benchmark.annotations.columns else _pairs(benchmark)
+
     def unavailable(self, benchmark: Benchmark) -> str | None:
         categories = _categories(benchmark)
-        if categories is None or "image_id" not in benchmark.annotations.columns:
-            return (
-                f"MME's score needs each question's category and image; {benchmark.name} has none."
-            )
+        has_images = "image_id" in benchmark.annotations.columns
+        if categories is None or not (has_images or _comes_in_pairs(benchmark, categories)):
+            lacking = "image" if categories else "category"
+            return f"MME's score needs each question's {lacking}, and the file has no such column."
         if len(categories.labels) > _MOST_CATEGORIES:
             return f"MME has {_MOST_CATEGORIES} categories, and {benchmark.name} has more."
         if not any(map(self.counts_in, categories.labels)):

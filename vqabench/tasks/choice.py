@@ -18,6 +18,9 @@ from vqabench.tasks.vqa import VqaTask, with_instruction
 
 # A question's copies with rotated options have its id plus a multiple of this.
 ROTATION_STEP = 1_000_000
+_GROUP_COLUMN = "g_index"  # or else this names the question that each is a copy of
+_MOST_INCOMPLETE = 0.25  # of the questions
+_SAMPLE = 100
 
 
 class Choice(VqaTask):
@@ -29,7 +32,7 @@ class Choice(VqaTask):
     @classmethod
     def read(cls, source: Source) -> Annotations:
         records = source.records
-        column = source.references or records.find(*options.INDEX_COLUMNS)
+        column = records.find(*options.INDEX_COLUMNS) or source.references
         return cls.read_from(source, column or references.reference_column(records))
 
     @classmethod
@@ -44,9 +47,28 @@ class Choice(VqaTask):
         return self.annotations.lists["options"]
 
     @cached_property
+    def rotation_groups(self) -> Ints:
+        """A number for each item, which a question shares with its rotated copies."""
+        if (named := self.annotations.column(_GROUP_COLUMN)) is not None:
+            return named.codes
+        return np.unique(self.annotations.ids % ROTATION_STEP, return_inverse=True)[1]
+
+    @property
+    def lacks_rotations(self) -> bool:
+        """A few questions keep an option such as "none of these" in place, so one may be absent."""
+        groups = self.rotation_groups
+        is_given = self.offered.flat.codes_in(["", "nan"]) < 0
+        owners = np.repeat(groups, self.offered.counts)
+        sizes = np.bincount(groups)
+        offered = np.bincount(owners, is_given, len(sizes)) / sizes
+        return bool((sizes < offered).mean() > _MOST_INCOMPLETE)
+
+    @cached_property
     def is_rotated(self) -> bool:
         """Whether questions come again under higher ids, with the same options in another order."""
         ids = self.annotations.ids
+        if (named := self.annotations.column(_GROUP_COLUMN)) is not None:
+            return len(named.labels) < len(named)
         if ids.dtype == object or not len(copies := np.flatnonzero(ids >= ROTATION_STEP)[:100]):
             return False
         firsts = locate(ids[copies] % ROTATION_STEP, ids)
@@ -95,6 +117,7 @@ class Choice(VqaTask):
     def check_outputs(self, outputs: Outputs, source: str) -> None:
         replies = Column(outputs.values, outputs.labels)
         if not self._are_numbers(replies):
+            self._refuse_texts_of_unlisted_options(replies, outputs.answered, source)
             return
         are_flags = set(replies.labels) <= {"0", "1", ""} and self.offered.counts.min() > 2
         if are_flags or not self._are_indices(replies):
@@ -102,6 +125,19 @@ class Choice(VqaTask):
                 f"{source} holds numbers ({a_few(sorted(filter(None, replies.labels)))}), which "
                 "may be scores, or options counted from 0 or from 1. Give each option's letter or "
                 "its text."
+            )
+
+    def _refuse_texts_of_unlisted_options(
+        self, replies: Column, answered: Mask, source: str
+    ) -> None:
+        if self.offered.flat[0] != options.unlisted_option(LETTERS[0]):
+            return
+        rows = np.flatnonzero(answered)[:: 1 + int(answered.sum()) // _SAMPLE]
+        _, unread = self.extract_by_task(replies.take(rows), rows)
+        if 2 * unread.sum() > len(rows):
+            raise MatchError(
+                f"Most replies in {source} name no letter, and the truth is only letters, without "
+                "the options' text. Save each question's options too, in a column named options."
             )
 
     def prompts(self, instruction: str | None) -> Column:

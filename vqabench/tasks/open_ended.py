@@ -7,7 +7,7 @@ import numpy as np
 from vqabench.answers.extraction.marks import marked_answer
 from vqabench.answers.extractors import extract_each
 from vqabench.core.annotations import Annotations
-from vqabench.errors import UsageError
+from vqabench.errors import NoFigure
 from vqabench.io.columns import Column, Ints, Mask
 from vqabench.tasks.vqa import VqaTask
 
@@ -40,11 +40,14 @@ class OpenEnded(VqaTask):
     def default_metric(self) -> str:
         shortest = [min(len(text.split()) for text in own) for own in self._sampled_references]
         if np.median(shortest) >= _SENTENCE_WORDS:
-            raise UsageError(
-                f"The references of {self.origin.name} are whole sentences, which need a judge or "
+            raise NoFigure(
+                f"The true answers ({self.origin.name}) are whole sentences, which need a judge or "
                 "a caption metric, and vqabench has neither. To match them word for word anyway, "
                 "give --metric match."
             )
+        # A file that keeps each question's score shows by its title which metric is its own.
+        if "anls" in self.annotations.titles:
+            return "anls"
         return "leave-one-out" if self.are_votes else "match"
 
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:

@@ -15,20 +15,23 @@ from vqabench.io.records import Records
 
 INDEX_COLUMNS = ("correct_choice_idx", "answer_index", "answer_idx", "correct_index", "answer_key")
 LIST_COLUMNS = ("choices", "options", "candidates", "multiple_choices")
-_PREFIXES = ("", "option_", "choice_")
+_PREFIXES = ("", "option_", "choice_", "op")
 _LETTER_ALONE = re.compile(r"\(?([A-Z])[.):]?")
 _LETTER_BEFORE_TEXT = re.compile(r"\(?([A-Z])[.):]\s+")
+_OWN_LETTER = re.compile(r"\(?([A-Z])(?:\.\s+|[):]\s*)(?=\S)")
 _LETTER_IN_PROMPT = re.compile(r"(?:^|(?<=\s))\(?([A-Z])[.):]\s")
 _MOST_UNLISTED = 8  # options of a question whose file gives only the true letter
 _MOSTLY = 0.9
 
 
 def option_columns(records: Records) -> list[str]:
-    """A column for each letter, or one that lists them all."""
+    """A column for each letter or number, or one that lists them all."""
     for prefix in _PREFIXES:
-        names = list(takewhile(records.__contains__, (prefix + letter for letter in LETTERS)))
-        if len(names) > 1:
-            return names
+        numberings = (range(0, len(LETTERS)), range(1, len(LETTERS))) if prefix else ()
+        for marks in (LETTERS, *numberings):
+            names = list(takewhile(records.__contains__, (f"{prefix}{mark}" for mark in marks)))
+            if len(names) > 1:
+                return names
     return [name for name in LIST_COLUMNS if name in records][:1]
 
 
@@ -38,7 +41,7 @@ def read_options(records: Records) -> tuple[TextLists | None, list[str]]:
     with suppress(FileError):  # then the columns hold something else
         if len(names) > 1:
             columns = (records.text(name).map(str.strip).tolist() for name in names)
-            return text_lists(list(zip(*columns, strict=True))), names
+            return text_lists(list(map(_without_letters, zip(*columns, strict=True)))), names
         if names:
             return text_lists(records.convert(names[0], _listed_options)), names
     return None, []
@@ -52,10 +55,18 @@ def _listed_options(cell: Any) -> list[str]:
     texts = [as_text(option).strip() for option in as_list(cell)]
     if len(texts) > len(LETTERS):
         raise ValueError(f"a question may have at most {len(LETTERS)} options")
-    marks = [_LETTER_BEFORE_TEXT.match(text) for text in texts]
-    if all(mark and mark[1] == letter for mark, letter in zip(marks, LETTERS, strict=False)):
-        return [text[mark.end() :] for text, mark in zip(texts, marks, strict=True) if mark]
-    return texts
+    return _without_letters(texts)
+
+
+def _without_letters(texts: Sequence[str]) -> list[str]:
+    """Options may each start with their own letter."""
+    bare = []
+    for letter, text in zip(LETTERS, texts, strict=False):
+        mark = _OWN_LETTER.match(text)
+        if text and not (mark and mark[1] == letter):
+            return list(texts)
+        bare.append(text[mark.end() :] if mark else "")
+    return bare
 
 
 def options_in_prompt(prompt: str) -> list[str]:
@@ -74,19 +85,21 @@ def options_in_prompt(prompt: str) -> list[str]:
 
 
 def implied_options(truth: Column, questions: Column | None) -> TextLists | None:
-    """For a file that gives true letters and no options: those in its prompts, or bare letters."""
+    """For a file that lists no options: those in its prompts, or bare letters."""
     letters = [_LETTER_ALONE.fullmatch(label.strip()) for label in truth.labels]
     used = {letter[1] for letter in letters if letter}
-    if not used:
-        return None
-    if questions is not None:
+    if questions is not None and (used or all(map(options_in_prompt, questions.labels[:5]))):
         found = text_lists(list(map(options_in_prompt, questions.labels))).take(questions.codes)
         if 2 * (found.counts > 0).sum() > len(found):
             return found
     if all(letters) and len(used) > 1 and used <= set(LETTERS[:_MOST_UNLISTED]):
         offered = LETTERS[: max(4, LETTERS.index(max(used)) + 1)]
-        return text_lists([[f"option {letter}" for letter in offered]] * len(truth))
+        return text_lists([list(map(unlisted_option, offered))] * len(truth))
     return None
+
+
+def unlisted_option(letter: str) -> str:
+    return f"option {letter}"
 
 
 def true_letters(truth: Column, offered: TextLists, is_index: bool) -> Column | None:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,18 +23,23 @@ from vqabench.core.column_names import (
     VAGUE_REFERENCE_COLUMNS,
     image_column,
     question_column,
+    questions_per_id,
+    with_shared_id,
 )
 from vqabench.core.task import Source, questions_for
 from vqabench.errors import FileError, counted, shorten
 from vqabench.io.columns import Column, Ids, Mask, TextLists, as_text, ragged_positions
 from vqabench.io.list_cells import as_list, looks_like_list
-from vqabench.io.records import KEY, VALUE, Records
+from vqabench.io.records import KEY, VALUE, Records, column_key
 from vqabench.tasks import options
 
 FAMILY = "vqa"
 ANSWER_TYPES = ("yes/no", "number", "other", "unanswerable")
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
 _BULKY_COLUMNS = ("full_answer", "semantic_str", "entailed", "equivalent")
+_LIST_KEYS = frozenset(map(column_key, REFERENCE_LIST_COLUMNS))
+# Fewer questions for each id than this, or in fewer rows, are a mistake and not a design.
+_SHARED_FROM, _SHARED_FROM_ROWS = 4 / 3, 10
 _SAMPLE = 100
 
 
@@ -103,8 +109,13 @@ def read_questions(records: Records) -> Annotations:
 
 def _read_questions(records: Records, used: list[str]) -> Annotations:
     id_column, ids = _ids(records)
-    refuse_repeated_ids(records.source, ids)
     text = question_column(records, "text")
+    has_repeats = first_repeated(ids) is not None
+    may_be_shared = has_repeats and records.length >= _SHARED_FROM_ROWS
+    if may_be_shared and text and questions_per_id(records, id_column, text) >= _SHARED_FROM:
+        return _read_questions(with_shared_id(records, id_column), used)
+    if has_repeats:
+        refuse_repeated_ids(records.source, ids)
     offered, option_columns = options.read_options(records)
     columns, lists = read_descriptions(
         records,
@@ -178,14 +189,35 @@ def _flags(records: Records, name: str) -> Mask:
 def _are_lists(records: Records, name: str) -> bool:
     """A single answer may look like a list, as ChartQA's `[2014, 2016]` does, so most must."""
     sample = [cell for cell in records.sample(name, _SAMPLE) if cell is not None and cell != ""]
+    if column_key(name) in _LIST_KEYS:
+        return any(map(looks_like_list, sample))
     return 2 * sum(map(looks_like_list, sample)) > len(sample)
+
+
+def _joined_lists(records: Records, name: str) -> TextLists | None:
+    """Several answers in a cell, with a mark between them in place of a list's brackets."""
+    sample = [cell for cell in records.sample(name, _SAMPLE) if isinstance(cell, str) and cell]
+    for mark in "|;,":
+        lists = [list(map(str.strip, cell.split(mark))) for cell in sample if mark in cell]
+        are_votes = 2 * sum(len(set(own)) < len(own) for own in lists) > len(sample)
+        if are_votes and mark != ",":
+            split = records.convert(name, partial(_split_at, mark))
+            return text_lists(split)
+        if are_votes or (column_key(name) in _LIST_KEYS and 10 * len(lists) > len(sample)):
+            # The mark may be part of an answer. This names the first cell that is no list.
+            records.convert(name, as_list)
+    return None
+
+
+def _split_at(mark: str, cell: Any) -> list[str]:
+    return [part.strip() for part in as_text(cell).split(mark) if part.strip()]
 
 
 def read_references(records: Records, name: str) -> TextLists:
     """A column of human answers, whether each cell holds a list of them or one."""
     if not _are_lists(records, name):
-        if name in REFERENCE_LIST_COLUMNS and any(records.sample(name, _SAMPLE)):
-            records.convert(name, as_list)  # names the first cell that is no list
+        if (joined := _joined_lists(records, name)) is not None:
+            return joined
         single = records.answers(name)
         is_given = np.array([bool(label.strip()) for label in single.labels])[single.codes]
         given = single if is_given.all() else single.take(np.flatnonzero(is_given)).sorted()
@@ -193,7 +225,9 @@ def read_references(records: Records, name: str) -> TextLists:
     lists = records.values(name)
     if isinstance(lists, TextLists):
         return lists
-    if set(map(type, lists)) != {list}:
+    if (kinds := set(map(type, lists))) != {list}:
+        if list in kinds:  # some files list a question's answers only where it has several
+            records = records.with_column(name, [[c] if c and type(c) is str else c for c in lists])
         lists = records.convert(name, _as_references)
     with suppress(TypeError):
         found = text_lists(lists)
@@ -204,7 +238,10 @@ def read_references(records: Records, name: str) -> TextLists:
 
 
 def _as_references(cell: Any) -> list[Any]:
-    return [] if cell is None or (isinstance(cell, str) and not cell.strip()) else as_list(cell)
+    if cell is None or (isinstance(cell, str) and not cell.strip()):
+        return []
+    is_single = isinstance(cell, str | int | float) and not str(cell).lstrip().startswith("[")
+    return [cell] if is_single else as_list(cell)
 
 
 def answer_text(item: Any) -> str:

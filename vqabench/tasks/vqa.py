@@ -17,10 +17,12 @@ from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Outputs
 from vqabench.core.task import Breakdown, Options, Origin, Source, Task
-from vqabench.errors import FileError, MatchError, NoAnswers, UsageError, a_few
+from vqabench.errors import FileError, MatchError, NoAnswers, UsageError
 from vqabench.io.columns import Column, Ints, Mask, TextLists
 from vqabench.io.records import Records, column_key
 from vqabench.tasks import options, references
+from vqabench.tasks.conversations import with_turns_as_columns
+from vqabench.tasks.unlike_answers import why_unlike
 
 TYPE_LABELS = {"yes/no": "Yes/No", "number": "Number", "other": "Other"}
 SHORT_ANSWER_PROMPT = "\nAnswer the question using a single word or phrase."
@@ -30,9 +32,11 @@ _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _OPENERS = frozenset(
     ("what", "how", "is", "are", "does", "do", "where", "which", "who", "why", "can", "was", "has")
 )
-_ITEM_SCORES = (0, 0.3, 1 / 3, 0.6, 2 / 3, 0.9, 1)
+_SPLITS = frozenset(("train", "val", "valid", "validation", "dev", "test"))
+_FLAGS = {"1": "yes", "0": "no", "true": "yes", "false": "no"}
+_OPEN_QUESTION = re.compile(r"\W*(how|wh\w+|count)\b", re.IGNORECASE)
 _LONGEST = {"answerlength": 4, "questionlength": 15}  # from these on, lengths share one row
-_CLASS_NUMBERS_FROM = 20  # questions
+_SAMPLE = 200
 
 
 class VqaTask(Task):
@@ -45,6 +49,7 @@ class VqaTask(Task):
 
     @classmethod
     def read(cls, source: Source) -> Annotations:
+        source = replace(source, records=with_turns_as_columns(source.records))
         return cls.read_from(
             source, source.references or references.reference_column(source.records)
         )
@@ -54,7 +59,8 @@ class VqaTask(Task):
         items = references.read_items(source, column)
         if "answers" not in items.texts:
             return items
-        return prepared(_with_true_letters(items, is_index=column in options.INDEX_COLUMNS))
+        items = _with_true_letters(items, is_index=column in options.INDEX_COLUMNS)
+        return prepared(_with_flags_in_words(items))
 
     @abstractmethod
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
@@ -137,7 +143,10 @@ class VqaTask(Task):
         return self.questions().map(lambda text: with_instruction(text, ending))
 
     def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
-        return Outputs.of_text(records.answers(column))
+        answers = records.answers(column)
+        if "flags" in self.annotations.texts:
+            answers = answers.map(_flag_in_words)
+        return Outputs.of_text(answers)
 
     def shows_truth(self, records: Records, column: str, rows: Ints, options: Options) -> Mask:
         try:
@@ -145,28 +154,29 @@ class VqaTask(Task):
         except FileError:
             return np.zeros(len(rows), bool)
         firsts = Column.of(cell[0] if cell else "" for cell in cells)
+        if "flags" in self.annotations.texts:
+            firsts = firsts.map(_flag_in_words)
         answers = self.extract(Outputs.of_text(firsts), rows, AUTO).answers
         humans = self.humans.take(rows)
         as_written = humans.matches(Answers(firsts), DEFAULT_PROTOCOL)
         return (as_written + humans.matches(answers, DEFAULT_PROTOCOL)) > 0
 
     def check_outputs(self, outputs: Outputs, source: str) -> None:
-        """A column of scores, flags or class numbers would pass for a run that is always wrong."""
-        labels = [label for label in outputs.labels[:200] if label]
-        if not self.has_truth or len(labels) < 2 or not all(map(_is_number_or_flag, labels)):
-            return
         rows = np.flatnonzero(outputs.answered)
-        truth = self.humans.take(rows).answers.raw
-        alike = np.fromiter(map(_is_number_or_flag, map(normalize.full, truth.labels)), bool)
-        given = [label for label in outputs.text().take(rows).sorted().labels if label]
-        if alike[truth.codes].mean() >= 0.5 or not all(map(_is_number_or_flag, given)):
+        rows = rows[:: 1 + len(rows) // _SAMPLE]
+        if not self.has_truth or not len(rows):
             return
-        if len(given) > 1 and (all(map(_is_item_score, given)) or len(rows) >= _CLASS_NUMBERS_FROM):
-            raise MatchError(
-                f"{source} holds numbers or flags ({a_few(given)}), and the answers of "
-                f"{self.origin.name} are words. These look like per-question scores or class "
-                "numbers, not answers. Give the text of each answer."
-            )
+        given = Column(outputs.values[rows], outputs.labels)
+        truth = self.humans.take(rows).answers.raw
+        if reason := why_unlike(given, truth, has_options=self.offered is not None):
+            raise MatchError(f"{source} {reason}")
+
+    def wanted_items(self, answered: Mask) -> Mask:
+        """A file may hold the training and the test split, of which a run answers one."""
+        splits = self.annotations.column("split")
+        if splits is None or not {name.lower() for name in splits.labels} <= _SPLITS:
+            return super().wanted_items(answered)
+        return np.isin(splits.codes, splits.codes[answered])
 
     def choose_extractor(self, extractor: str) -> str:
         if extractor not in (AUTO, NONE):
@@ -287,6 +297,23 @@ def _with_true_letters(items: Annotations, is_index: bool) -> Annotations:
     return replace(items, texts=texts, lists={**items.lists, "options": offered})
 
 
+def _with_flags_in_words(items: Annotations) -> Annotations:
+    """Yes and no, where a file stores them as 1 and 0 or as true and false."""
+    truth, questions = items.texts["answers"], items.column("question")
+    if len(truth.labels) != 2 or not has_single_answers(items):
+        return items
+    if {label.lower() for label in truth.labels} not in ({"0", "1"}, {"true", "false"}):
+        return items
+    asked = questions.labels[:_SAMPLE] if questions else []
+    if 2 * sum(bool(_OPEN_QUESTION.match(text)) for text in asked) > len(asked):
+        return items  # then they are counts, or the numbers of classes
+    return replace(items, texts={"answers": truth.map(_flag_in_words).sorted(), "flags": truth})
+
+
+def _flag_in_words(text: str) -> str:
+    return _FLAGS.get(text.strip(" .\n").lower(), text)
+
+
 def _answer_type(answer: str) -> str:
     if answer in ("yes", "no"):
         return "yes/no"
@@ -302,14 +329,3 @@ def _length_label(text: str, longest: int) -> str:
     if words >= longest:
         return f"{longest} words or more"
     return "1 word" if words == 1 else f"{words} words"
-
-
-def _is_number_or_flag(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text)) or text.lower() in ("true", "false")
-
-
-def _is_item_score(text: str) -> bool:
-    if not _NUMBER.fullmatch(text):
-        return True
-    scales = (float(text), float(text) / 100)
-    return any(abs(value - score) < 0.005 for value in scales for score in _ITEM_SCORES)
