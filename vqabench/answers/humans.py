@@ -96,8 +96,8 @@ class HumanAnswers:
     def __init__(self, answers: Answers, counts: Ints) -> None:
         self.answers, self.counts = answers, counts
         self.starts = np.cumsum(counts) - counts
-        self._repeats = counts[0] if counts.min() == counts.max() else counts  # one is faster
-        self._indexes: dict[Normalizer, dict[str, int]] = {}
+        self._are_even = counts.min() == counts.max() < 256
+        self._indexes: dict[int, dict[str, int]] = {}
 
     def of_question(self, row: int) -> list[str]:
         raw, start = self.answers.raw, self.starts[row]
@@ -150,12 +150,16 @@ class HumanAnswers:
         return matches, judged_by
 
     def _index(self, normalizer: Normalizer) -> dict[str, int]:
-        if normalizer not in self._indexes:
-            self._indexes[normalizer] = index_of(self.answers.table(normalizer).labels)
-        return self._indexes[normalizer]
+        labels = self.answers.table(normalizer).labels
+        if id(labels) not in self._indexes:  # tables may share their labels
+            self._indexes[id(labels)] = index_of(labels)
+        return self._indexes[id(labels)]
 
     def _count_equal(self, codes: Ints, wanted: Ints) -> Ints:
-        equal: Mask = codes == np.repeat(wanted, self._repeats)
+        if self._are_even:  # then they form a table, whose rows add up within a byte
+            equal: Mask = codes.reshape(len(wanted), -1) == wanted[:, None]
+            return np.einsum("ij->i", equal.view(np.uint8))
+        equal = codes == np.repeat(wanted, self.counts)
         return np.add.reduceat(equal, self.starts, dtype=np.int16)
 
     def tally(self) -> tuple[Ints, Ints, Ints, Ints]:

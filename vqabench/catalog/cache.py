@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ from vqabench.io.storage import atomic_file, cache_home
 # A file can change twice within one tick of its file system's clock, which may be this coarse.
 _CLOCK_TICK_NS = 2 * 10**9
 _KEPT_ENTRIES = 100
+_ALIGNMENT = 16
 _ARRAY, _STRING_ARRAY, _COLUMN, _LISTS = range(4)
 
 
@@ -79,48 +80,53 @@ def _checksum(files: Sequence[Path]) -> int:
 
 
 def _read(entry: Path) -> Any:
-    content = np.fromfile(entry, np.uint8).data  # NumPy asks for huge pages, which fill faster
-    if len(content) <= 4 or zlib.crc32(content[4:]) != int.from_bytes(content[:4]):
+    """The arrays are views of one buffer, for which NumPy asks for huge pages. Those fill fast."""
+    content = np.fromfile(entry, np.uint8).data
+    if len(content) <= 12 or zlib.crc32(content[:-4]) != int.from_bytes(content[-4:]):
         raise ValueError("damaged cache entry")
-    return _unpack(content[4:])
+
+    def unpack(packed: memoryview) -> Any:
+        return msgspec.msgpack.decode(packed, ext_hook=decode_extension)
+
+    def decode_extension(kind: int, packed: memoryview) -> Any:
+        parts = unpack(packed)
+        if kind == _ARRAY:
+            dtype, shape, start = parts
+            return np.ndarray(shape, dtype, content, start)
+        if kind == _STRING_ARRAY:
+            return np.array(parts, object)
+        return Column(*parts) if kind == _COLUMN else TextLists(*parts)
+
+    return unpack(content[int.from_bytes(content[-12:-4]) : -12])
 
 
 def _write(entry: Path, content: object) -> None:
+    """The arrays, the rest as MessagePack, where that starts, and a checksum."""
     # A read-only home, a full disk or text that can't be stored only costs time.
     with suppress(FileError, OSError, UnicodeEncodeError):
-        packed = _pack(content)
-        with atomic_file(entry, durable=False) as scratch, scratch.open("wb") as file:
-            file.write(zlib.crc32(packed).to_bytes(4))
-            file.write(packed)
+        with atomic_file(entry, durable=False) as scratch:
+            with scratch.open("wb") as file:
+                packed = _pack(content, file)
+                file.writelines([packed, file.tell().to_bytes(8)])
+            checksum = _checksum([scratch])
+            with scratch.open("ab") as file:
+                file.write(checksum.to_bytes(4))
         entries = sorted(entry.parent.glob("*.compiled"), key=lambda path: path.stat().st_mtime)
         for old in entries[:-_KEPT_ENTRIES]:
             old.unlink()
 
 
-def _pack(content: object) -> bytes:
-    return msgspec.msgpack.encode(content, enc_hook=_encode_extension)
+def _pack(content: object, arrays: BinaryIO) -> bytes:
+    def encode_extension(value: Any) -> msgspec.msgpack.Ext:
+        if isinstance(value, Column):
+            return msgspec.msgpack.Ext(_COLUMN, _pack([value.codes, value.labels], arrays))
+        if isinstance(value, TextLists):
+            return msgspec.msgpack.Ext(_LISTS, _pack([value.flat, value.counts], arrays))
+        if value.dtype == object:
+            return msgspec.msgpack.Ext(_STRING_ARRAY, _pack(value.tolist(), arrays))
+        arrays.write(bytes(-arrays.tell() % _ALIGNMENT))
+        start = arrays.tell()
+        arrays.write(np.ascontiguousarray(value).data)
+        return msgspec.msgpack.Ext(_ARRAY, _pack([value.dtype.str, value.shape, start], arrays))
 
-
-def _unpack(packed: memoryview) -> Any:
-    return msgspec.msgpack.decode(packed, ext_hook=_decode_extension)
-
-
-def _encode_extension(value: Any) -> msgspec.msgpack.Ext:
-    if isinstance(value, Column):
-        return msgspec.msgpack.Ext(_COLUMN, _pack([value.codes, value.labels]))
-    if isinstance(value, TextLists):
-        return msgspec.msgpack.Ext(_LISTS, _pack([value.flat, value.counts]))
-    if value.dtype == object:
-        return msgspec.msgpack.Ext(_STRING_ARRAY, _pack(value.tolist()))
-    return msgspec.msgpack.Ext(_ARRAY, _pack([value.dtype.str, value.shape, value.tobytes()]))
-
-
-def _decode_extension(kind: int, packed: memoryview) -> Any:
-    if kind == _COLUMN:
-        return Column(*_unpack(packed))
-    if kind == _LISTS:
-        return TextLists(*_unpack(packed))
-    if kind == _STRING_ARRAY:
-        return np.array(_unpack(packed), object)
-    dtype, shape, data = msgspec.msgpack.decode(packed, type=tuple[str, list[int], memoryview])
-    return np.frombuffer(data, dtype).reshape(shape).copy()  # a copy is aligned
+    return msgspec.msgpack.encode(content, enc_hook=encode_extension)

@@ -193,6 +193,8 @@ def image_key(name: str) -> str:
 
 def locate(wanted: Ids, ids: Ids) -> Ints:
     """The position of each wanted id among distinct `ids`, or -1."""
+    if wanted.dtype == ids.dtype and np.array_equal(wanted, ids):  # most runs keep the order
+        return np.arange(len(ids))
     if wanted.dtype == object or ids.dtype == object:
         return look_up(index_of(map(str, ids.tolist())), map(str, wanted.tolist()))
     order, wanted_order = np.argsort(ids), np.argsort(wanted)

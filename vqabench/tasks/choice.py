@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from vqabench.answers.extraction.choices import chosen_option
 from vqabench.answers.extraction.marks import marked_answer
 from vqabench.answers.extractors import LETTERS, extract_in_context
 from vqabench.core.annotations import Annotations
@@ -95,10 +94,18 @@ class Choice(VqaTask):
         ]
 
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
+        from vqabench.answers.extraction.choices import chosen_option  # slow to import
+
+        def chosen_letter(reply: str, question: str, offered: Sequence[str]) -> str | None:
+            if not any(offered):  # an open question among the others
+                return marked_answer(reply)
+            chosen = chosen_option(reply, offered)
+            return None if chosen is None else LETTERS[chosen]
+
         offered = self.offered.take(rows)
         if self._are_indices(replies):
             replies = replies.map(lambda text: LETTERS[int(text)] if text else "")
-        return extract_in_context(replies, None, offered, _chosen_letter)
+        return extract_in_context(replies, None, offered, chosen_letter)
 
     def _are_numbers(self, replies: Column) -> bool:
         """Small whole numbers throughout, where the options are mostly not."""
@@ -161,10 +168,3 @@ class Choice(VqaTask):
 
 def _lettered(offered: Sequence[str]) -> list[tuple[str, str]]:
     return [(letter, text) for letter, text in zip(LETTERS, offered, strict=False) if text]
-
-
-def _chosen_letter(reply: str, question: str, offered: Sequence[str]) -> str | None:
-    if not any(offered):  # an open question among the others
-        return marked_answer(reply)
-    chosen = chosen_option(reply, offered)
-    return None if chosen is None else LETTERS[chosen]

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -77,10 +78,7 @@ class VqaTask(Task):
                 f"{self.origin.name} holds questions but no human answers. Give the annotations "
                 "file as the benchmark; a test split can only be scored by its server."
             )
-        texts = self.annotations.texts
-        tables: dict[Any, Column] = {form: texts[form.__name__] for form in _KEPT_FORMS}
-        counts = self.annotations.arrays["answer_counts"]
-        return HumanAnswers(Answers(texts["answers"], tables), counts)
+        return HumanAnswers(answers_of(self.annotations), self.annotations.arrays["answer_counts"])
 
     @property
     def offered(self) -> TextLists | None:
@@ -268,11 +266,20 @@ def require_vqa(benchmark: Benchmark, job: str) -> VqaBenchmark:
 
 def prepared(items: Annotations) -> Annotations:
     """With what every score needs, so that the cache keeps it."""
-    humans = HumanAnswers(Answers(items.texts["answers"]), items.arrays["answer_counts"])
-    texts = {**items.texts, **{form.__name__: humans.answers.table(form) for form in _KEPT_FORMS}}
+    answers = Answers(items.texts["answers"])
+    humans = HumanAnswers(answers, items.arrays["answer_counts"])
+    forms = Column.of(chain.from_iterable(map(answers.forms, _KEPT_FORMS)))
+    texts = {**items.texts, "forms": forms}
     if "answer_type" not in items.columns:
         texts["derived_types"] = humans.most_common.sorted().map(_answer_type)
     return replace(items, texts=texts, arrays={**items.arrays, "agreement": humans.agreement()})
+
+
+def answers_of(items: Annotations) -> Answers:
+    """The human answers of `prepared` items. Most forms are equal, so they share their labels."""
+    forms = items.texts["forms"]
+    tables = (Column(codes, forms.labels) for codes in np.split(forms.codes, len(_KEPT_FORMS)))
+    return Answers(items.texts["answers"], dict(zip(_KEPT_FORMS, tables, strict=True)))
 
 
 def with_instruction(question: str, instruction: str) -> str:

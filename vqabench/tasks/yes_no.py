@@ -5,7 +5,7 @@ from vqabench.answers.extractors import extract_each
 from vqabench.answers.normalize import standard
 from vqabench.core.annotations import Annotations
 from vqabench.io.columns import Column, Ints, Mask
-from vqabench.tasks.vqa import VqaTask, has_single_answers
+from vqabench.tasks.vqa import VqaTask, answers_of, has_single_answers
 
 
 class YesNo(VqaTask):
@@ -16,7 +16,7 @@ class YesNo(VqaTask):
     def fits(cls, annotations: Annotations) -> bool:
         if not has_single_answers(annotations):
             return False
-        return set(annotations.texts["standard"].labels) <= {"yes", "no"}
+        return set(answers_of(annotations).forms(standard)) <= {"yes", "no"}
 
     def default_metric(self) -> str:
         return "match"
