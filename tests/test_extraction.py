@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from vqabench.answers.extraction.choices import chosen_option
 from vqabench.answers.extraction.cut_off import looks_cut_off
 from vqabench.answers.extraction.marks import marked_answer
-from vqabench.answers.extraction.sentences import is_sentence, short_answer
+from vqabench.answers.extraction.sentence_form import is_sentence
+from vqabench.answers.extraction.sentences import short_answer
 from vqabench.answers.extraction.yes_no import yes_or_no
 from vqabench.answers.normalize import full
 from vqabench.io.reading import read_records

@@ -1,12 +1,14 @@
 """A benchmark's human answers, and the matching of predictions against them."""
 
 from functools import cached_property, partial
+from itertools import compress
+from operator import not_
 
 import numpy as np
 
 from vqabench import limits
 from vqabench.answers import normalize
-from vqabench.answers.protocols import PROTOCOLS, Normalizer
+from vqabench.answers.protocols import PROTOCOLS, Normalizer, Rule
 from vqabench.io.columns import Column, Floats, Ints, Mask, index_of, look_up, ragged_positions
 
 METRICS = ("leave-one-out", "plain")
@@ -33,12 +35,16 @@ class Answers:
     def __init__(self, raw: Column, tables: dict[Normalizer, Column] | None = None) -> None:
         self.raw = raw
         self._tables = {} if tables is None else tables
+        self._indexes: dict[int, dict[str, int]] = {}
+        self._twins: dict[Answers, tuple[Ints, Answers]] = {}
 
     def take(self, rows: Ints) -> "Answers":
         taken = self.raw.take(rows)
         if 20 * len(taken) < len(taken.labels):  # cheaper to start afresh on the few in use
             return Answers(taken.sorted())
-        return Answers(taken, self._tables)
+        answers = Answers(taken, self._tables)
+        answers._indexes = self._indexes
+        return answers
 
     def forms(self, normalizer: Normalizer) -> list[str]:
         """What the normalizer makes of each distinct answer."""
@@ -58,6 +64,22 @@ class Answers:
         if normalizer not in self._tables:
             self._tables[normalizer] = Column.of(self.forms(normalizer))
         return self._tables[normalizer]
+
+    def index(self, normalizer: Normalizer) -> dict[str, int]:
+        """From each form to its code in `table`."""
+        labels = self.table(normalizer).labels
+        if id(labels) not in self._indexes:  # tables may share their labels
+            self._indexes[id(labels)] = index_of(labels)
+        return self._indexes[id(labels)]
+
+    def twins_in(self, others: "Answers") -> tuple[Ints, "Answers"]:
+        """Each distinct answer's place among those of `others` or -1, and the ones with none."""
+        if others not in self._twins:
+            twins = look_up(others.index(normalize.untouched), self.raw.labels)
+            twins[twins >= len(others.raw.labels)] = -1
+            new = list(compress(self.raw.labels, (twins < 0).tolist()))
+            self._twins[others] = twins, Answers(Column(np.arange(len(new)), new))
+        return self._twins[others]
 
     @cached_property
     def _full_forms(self) -> list[str]:
@@ -97,7 +119,6 @@ class HumanAnswers:
         self.answers, self.counts = answers, counts
         self.starts = np.cumsum(counts) - counts
         self._are_even = counts.min() == counts.max() < 256
-        self._indexes: dict[int, dict[str, int]] = {}
 
     def of_question(self, row: int) -> list[str]:
         raw, start = self.answers.raw, self.starts[row]
@@ -132,15 +153,14 @@ class HumanAnswers:
         judged_by = np.full(len(self.counts), NO_RULE, np.int8)
         humans, rows = self, np.arange(len(self.counts))
         for position, rule in enumerate(PROTOCOLS[protocol]):
-            forms, given = predictions.forms(rule.prediction), predictions.raw.codes
+            wanted, is_empty = humans._find(predictions, rule)
             applies = judged_by[rows] == NO_RULE
             if rule.only_if_not_empty:
-                applies &= np.fromiter(map(bool, forms), bool)[given]
+                applies &= ~is_empty
             if applies.any():
                 codes = humans.answers.normalized(rule.humans).codes
                 if rule.only_if_unanimous:
                     applies &= humans._count_equal(codes, codes[humans.starts]) == humans.counts
-                wanted = look_up(humans._index(rule.humans), forms)[given]
                 matches[rows] += humans._count_equal(codes, wanted) * applies
                 judged_by[rows[applies]] = position
             if not len(left := np.flatnonzero(judged_by[rows] == NO_RULE)):
@@ -149,11 +169,18 @@ class HumanAnswers:
                 humans, rows, predictions = humans.take(left), rows[left], predictions.take(left)
         return matches, judged_by
 
-    def _index(self, normalizer: Normalizer) -> dict[str, int]:
-        labels = self.answers.table(normalizer).labels
-        if id(labels) not in self._indexes:  # tables may share their labels
-            self._indexes[id(labels)] = index_of(labels)
-        return self._indexes[id(labels)]
+    def _find(self, predictions: Answers, rule: Rule) -> tuple[Ints, Mask]:
+        """Each prediction's form as a code of the humans' forms or -1, and whether it is empty."""
+        index = self.answers.index(rule.humans)
+        twins, new = np.full(len(predictions.raw.labels), -1), predictions
+        if rule.prediction is rule.humans:  # then what a human wrote too is normalized already
+            twins, new = predictions.twins_in(self.answers)
+        codes = self.answers.table(rule.humans).codes[twins]
+        is_empty = codes == index.get("", -1)
+        forms = new.forms(rule.prediction)
+        codes[twins < 0] = look_up(index, forms)
+        is_empty[twins < 0] = np.fromiter(map(not_, forms), bool)
+        return codes[predictions.raw.codes], is_empty[predictions.raw.codes]
 
     def _count_equal(self, codes: Ints, wanted: Ints) -> Ints:
         if self._are_even:  # then they form a table, whose rows add up within a byte

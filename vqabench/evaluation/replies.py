@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vqabench.answers.extraction.sentence_form import is_sentence
 from vqabench.evaluation.measures import Measured
 
 WORDY_FROM = 0.05  # of the replies
@@ -73,11 +74,6 @@ def are_wordy(result: Measured) -> bool:
     for seed in result.outputs:
         answers = seed.text()
         sample = answers.take(np.arange(0, len(answers), 1 + len(answers) // _SAMPLE)).sorted()
-        has_words = np.array([" " in label for label in sample.labels])
-        if has_words[sample.codes].mean() < WORDY_FROM:
-            continue
-        from vqabench.answers.extraction.sentences import is_sentence
-
         if np.array(list(map(is_sentence, sample.labels)))[sample.codes].mean() >= WORDY_FROM:
             return True
     return False

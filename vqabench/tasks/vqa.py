@@ -27,8 +27,15 @@ from vqabench.tasks.unlike_answers import why_unlike
 
 TYPE_LABELS = {"yes/no": "Yes/No", "number": "Number", "other": "Other"}
 SHORT_ANSWER_PROMPT = "\nAnswer the question using a single word or phrase."
-# The forms that every score needs, which the cache therefore keeps.
-_KEPT_FORMS = (normalize.full, normalize.standard, normalize.mmf, normalize.clean)
+# The forms that every score needs, which the cache therefore keeps. `untouched` comes first, so
+# that an answer has the same code among the forms.
+_KEPT_FORMS = (
+    normalize.untouched,
+    normalize.full,
+    normalize.standard,
+    normalize.mmf,
+    normalize.clean,
+)
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _OPENERS = frozenset(
     ("what", "how", "is", "are", "does", "do", "where", "which", "who", "why", "can", "was", "has")

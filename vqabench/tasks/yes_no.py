@@ -1,6 +1,5 @@
 """Questions whose one true answer is yes or no."""
 
-from vqabench.answers.extraction.yes_no import yes_or_no
 from vqabench.answers.extractors import extract_each
 from vqabench.answers.normalize import standard
 from vqabench.core.annotations import Annotations
@@ -22,6 +21,8 @@ class YesNo(VqaTask):
         return "match"
 
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
+        from vqabench.answers.extraction.yes_no import yes_or_no  # slow to import
+
         return extract_each(replies, yes_or_no)
 
     def wrong_answer(self, truth: str) -> str:
