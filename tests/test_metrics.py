@@ -235,7 +235,8 @@ def test_unread_replies_are_wrong_and_give_a_range():
         ("No", "Yes"),
         (
             "No",
-            "In the picture, we can see a kitchen with a table, and on that table the",
+            "Looking closely at the picture, we can see a kitchen with a table, and on that table "
+            "the",
         ),
         ("No", "No"),
     ]
