@@ -121,7 +121,7 @@ class Leaderboard(Renderable):
                 }
             )
         pairs = list(map(pair_dict, self.pairs))
-        content = {"signature": self.signature, "rows": rows, "pairs": pairs}
+        content: dict[str, Any] = {"signature": self.signature, "rows": rows, "pairs": pairs}
         if self.published_part:
             content["published_part"] = self.published_part.to_dict()
         notes = reading_notes(self.measured.results) if self.measured else []
@@ -131,7 +131,7 @@ class Leaderboard(Renderable):
         rows, signature = [], self.signature
         for row in self.rows:
             result, (low, high) = row.result, row.result.overall.ci or (None, None)
-            figures = {m.key: m.estimate and m.estimate.value for m in result.measures}
+            figures = {m.key: m.estimate.value if m.estimate else None for m in result.measures}
             figures |= {f"{result.settings.by}={key}": e.value for key, e in result.by.items()}
             if row.as_sentences:
                 figures["as_sentences"] = row.as_sentences.overall.value
@@ -144,7 +144,7 @@ class Leaderboard(Renderable):
         headline = self.rows[0].result.headline.key if self.rows else "overall"
         for quoted, others in self._quoted():
             assert self.published
-            figures = {headline: quoted.figures[0]} | {k.lower(): v for k, v in others.items()}
+            figures = {headline: quoted.figures[0], **{k.lower(): v for k, v in others.items()}}
             rows.append(
                 {"rank": None, "name": quoted.name, **figures}
                 | {"n": self.published.split.questions, "source": f"quoted from {quoted.source}"}

@@ -109,7 +109,7 @@ class RankedRuns:
     def slice_table(self) -> Table:
         """A row for each value of the `by` field, and a column for each method."""
         slices = zip(*(row.result.slice_measures for row in self.rows), strict=True)
-        rows = [[_title(measures[0]), *self._cells(measures)] for measures in slices]
+        rows = [[Cell(_title(measures[0])), *self._cells(measures)] for measures in slices]
         header = [str(self.results[0].settings.by), *(row.name for row in self.rows)]
         caption = (
             f"Bold is the best of a row, unless n marks it as having under {MIN_IMAGES} images."
