@@ -137,8 +137,11 @@ def test_a_study_asks_for_features_before_it_trains():
     assert not Path("runs").exists()
 
 
-def test_the_training_split_is_not_in_domain():
-    assert "training data" in refusal("reproduce", "prior", "--in-domain", "shapes-train")
+@pytest.mark.parametrize(
+    ("split", "cause"), [("shapes-train", "training data"), ("shapes-test", "is the test split")]
+)
+def test_in_domain_is_neither_the_training_nor_the_test_split(split, cause):
+    assert cause in refusal("reproduce", "prior", "--in-domain", split)
     assert not Path("runs").exists()
 
 

@@ -77,7 +77,7 @@ def _why_unusable(index: int) -> str | None:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands large blocks back at once, and faulting them in again is a third of a step."""
+    """glibc hands large blocks back at once, and faulting them in is a quarter of a large step."""
     if platform.libc_ver()[0] == "glibc":
         for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, 2**30)

@@ -75,7 +75,8 @@ def find(name: str, built_in: Collection[str], *, as_loss: bool = False) -> Any:
         raise UsageError(
             f"The run needs {shorten(name)}, which is neither installed nor a class that "
             "you have used from here, and a run folder alone never loads code. If you trust "
-            f"that code, name it: --model-class {'BASE+' if as_loss else ''}MODULE:CLASS"
+            "that code, name it as the model to train, or with --model-class "
+            f"{'BASE+' if as_loss else ''}MODULE:CLASS."
         )
     adopt(kind, name, as_loss=as_loss)
     return kind

@@ -10,6 +10,7 @@ from vqabench.catalog.run_info import FORMAT_VERSION, RunInfo, has_run_info, rea
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import BenchmarkRecord
 from vqabench.errors import FileError, MatchError, UsageError, require_choice
+from vqabench.io.storage import PathLike
 from vqabench.training import run_folder
 from vqabench.training.catalogue import (
     DEFAULT_SPLITS,
@@ -108,16 +109,24 @@ def _load_splits(
             raise UsageError(f"Name the benchmark to predict after training on {train.name}: -b")
         default = DEFAULT_SPLITS[train.task.family][1]
         test = loading.load_benchmark(default, **options.task_options)
-    if (name := options.val) is not None:
-        if isinstance(name, str):  # `easy-vqa` stands for its val split, and never for its test
-            name = loading.resolve_name(name, ("val",)) or name
-        val = loading.load_train_split(name, options.val_questions, **options.task_options)
-        if not val.has_truth:
-            raise FileError(f"{val.name} holds no ground truth to choose an epoch by.")
+    if options.val is not None:
+        val = load_val_split(options.val, options.val_questions, options)
     for other in (test, val):
         if other is not None and other.task.family != train.task.family:
             raise MatchError(f"{train.name} and {other.name} are for different tasks.")
     return train, val, test
+
+
+def load_val_split(
+    source: PathLike | Benchmark, questions: PathLike | None, options: TrainOptions
+) -> Benchmark:
+    """A name without its split, such as `shapes`, stands for its val split and never its test."""
+    if isinstance(source, str):
+        source = loading.resolve_name(source, ("val",)) or source
+    val = loading.load_train_split(source, questions, **options.task_options)
+    if not val.has_truth:
+        raise FileError(f"{val.name} holds no ground truth to score a model by.")
+    return val
 
 
 def _record_of(benchmark: Benchmark | None) -> BenchmarkRecord | None:

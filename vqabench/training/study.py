@@ -28,7 +28,13 @@ from vqabench.training.catalogue import (
     short_name,
 )
 from vqabench.training.options import TrainOptions
-from vqabench.training.plan import Plan, first_difference, plan_run, refuse_other_code
+from vqabench.training.plan import (
+    Plan,
+    first_difference,
+    load_val_split,
+    plan_run,
+    refuse_other_code,
+)
 from vqabench.training.runs import blind_records, run_plan
 from vqabench.training.study_tables import ABLATED, Method, write_tables
 
@@ -116,11 +122,13 @@ def _load_in_domain(given: PathLike | Benchmark | None, out: Path, plan: Plan) -
         given = DEFAULT_IN_DOMAIN.get((plan.train.name, plan.test.name))
     if given is None:
         return None
-    domain = loading.load_benchmark(given)
+    domain = load_val_split(given, None, plan.options)
     if domain.task.family != plan.info.task:
         raise UsageError(f"{domain.name} and {plan.test.name} are for different tasks.")
     if splits.seen_in_training(domain, plan.train).mean() > 0.5:
         raise UsageError(f"{domain.name} is training data. --in-domain needs a held-out split.")
+    if domain.annotations.digest == plan.test.annotations.digest:
+        raise UsageError(f"{domain.name} is the test split. --in-domain needs another one.")
     if plan.val and plan.val.annotations.digest == domain.annotations.digest:
         note(f"{domain.name} also chooses the epochs, so the in-domain scores lean high.")
     return domain
