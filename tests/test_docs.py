@@ -25,6 +25,7 @@ SELF_CONTAINED = (
     "tasks",
     "priors",
     "report",
+    "replies",
 )
 
 
