@@ -9,7 +9,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from vqabench.io.columns import Column, Ints, Mask, TextLists
+from vqabench.io.columns import Column, Mask, TextLists
 from vqabench.plugins import Plugins
 
 Extractor = Callable[[str, str, Sequence[str]], str | None]
@@ -27,7 +27,8 @@ def sentence(reply: str, question: str, options: Sequence[str]) -> str | None:
 
 def extract_each(replies: Column, extract: Callable[[str], str | None]) -> tuple[Column, Mask]:
     """The answers, blank where unread, and which those are; for a rule of the reply alone."""
-    return _spread(list(map(extract, replies.labels)), replies.codes)
+    answers, unread = _blank_where_unread(list(map(extract, replies.labels)))
+    return replies.relabelled(answers), unread[replies.codes]
 
 
 def extract_in_context(
@@ -36,10 +37,10 @@ def extract_in_context(
     """Like `extract_each`, for an extractor that reads the question or the options too."""
     asked = questions.tolist() if questions else [""] * len(replies)
     offered = options or [()] * len(replies)
-    answers = list(map(extract, replies.tolist(), asked, offered))
-    return _spread(answers, np.arange(len(replies)))
+    answers, unread = _blank_where_unread(list(map(extract, replies.tolist(), asked, offered)))
+    return Column.of(answers), unread
 
 
-def _spread(answers: list[str | None], codes: Ints) -> tuple[Column, Mask]:
-    unread = np.fromiter((answer is None for answer in answers), bool, len(answers))
-    return Column.of(answer or "" for answer in answers).take(codes), unread[codes]
+def _blank_where_unread(answers: list[str | None]) -> tuple[list[str], Mask]:
+    unread = np.array([answer is None for answer in answers], bool)
+    return [answer or "" for answer in answers], unread

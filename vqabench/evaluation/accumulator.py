@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from vqabench.catalog.loading import load_benchmark
 from vqabench.errors import UsageError
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.scoring import score
-from vqabench.io.columns import as_id
+from vqabench.io.column_sources import taken
+from vqabench.io.columns import Column, as_ids
+from vqabench.io.records import Records
 
 # A sampler pads with fewer items than there are processes. More than this is another epoch.
 _MOST_REPEATED = 0.5
@@ -21,9 +25,7 @@ class Accumulator:
         self.reset()
 
     def reset(self) -> None:
-        self._records: dict[str, dict[str, Any]] = {}
-        self._repeated: set[str] = set()
-        self._has_changed = False
+        self._columns: dict[str, list[Any]] = {"question_id": [], "answer": [], "confidence": []}
 
     def update(
         self, ids: Iterable[Any], answers: Iterable[Any], confidences: Iterable[Any] | None = None
@@ -35,24 +37,30 @@ class Accumulator:
         if len(set(map(len, columns.values()))) > 1:
             sizes = " and ".join(f"{len(cells)} of {title}" for title, cells in columns.items())
             raise UsageError(f"A batch needs as many answers as ids, and this has {sizes}.")
-        for cells in zip(*columns.values(), strict=True):
-            record = dict(zip(columns, cells, strict=True))
-            try:
-                key = as_id(record["question_id"])
-            except ValueError as problem:
-                raise UsageError(f"In this batch, {problem}.") from problem
-            if (first := self._records.setdefault(key, record)) is not record:
-                self._repeated.add(key)
-                self._has_changed |= first["answer"] != record["answer"]
+        try:
+            absent = [None] * len(as_ids(columns["question_id"]))
+        except ValueError as problem:
+            raise UsageError(f"In this batch, {problem}.") from problem
+        for title, cells in self._columns.items():
+            cells += columns.get(title, absent)
 
     def compute(self) -> Result:
-        if not self._records:
+        if not self._columns["answer"]:
             raise UsageError("There is nothing to score. Call `update` first.")
-        if self._has_changed and len(self._repeated) > _MOST_REPEATED * len(self._records):
+        ids, answers = as_ids(self._columns["question_id"]), self._columns["answer"]
+        keys = Column.of(ids.tolist()).codes if ids.dtype == object else ids
+        _, firsts, places, counts = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True
+        )
+        if (counts > 1).mean() > _MOST_REPEATED and taken(answers, firsts[places]) != answers:
             raise UsageError(
                 "Most ids came twice, with other answers. Call `reset` between epochs."
             )
-        return score(list(self._records.values()), self.benchmark, **self._options)
+        records = Records.from_columns("predictions", {**self._columns, "question_id": ids})
+        if set(map(type, self._columns["confidence"])) == {type(None)}:
+            records = records.without("confidence")
+        kept = records.take(np.sort(firsts)) if len(firsts) < len(ids) else records
+        return score(kept, self.benchmark, **self._options)
 
 
 def _listed(batch: Any) -> list[Any]:

@@ -58,16 +58,25 @@ class Column:
 
     def map(self, change: Callable[[str], str]) -> "Column":
         """Apply `change` once to each distinct string."""
-        changed = Column.of(map(change, self.labels))
+        return self.relabelled(list(map(change, self.labels)))
+
+    def relabelled(self, labels: list[str]) -> "Column":
+        """With a new string for each distinct one. The new ones may repeat."""
+        if labels == self.labels:
+            return self
+        changed = Column.of(labels)
         return Column(changed.codes[self.codes], changed.labels)
 
-    def tolist(self) -> list[str]:
-        return list(map(self.labels.__getitem__, self.codes.tolist()))
+    def tolist(self, change: Callable[[str], str] | None = None) -> list[str]:
+        """Each row's string. `change` is applied once to each distinct one."""
+        labels = self.labels if change is None else list(map(change, self.labels))
+        return list(map(labels.__getitem__, self.codes.tolist()))
 
     def sorted(self) -> "Column":
         """The same strings over a sorted table of only those in use: free of the file's order."""
-        used = np.flatnonzero(np.bincount(self.codes, minlength=len(self.labels))).tolist()
-        used.sort(key=self.labels.__getitem__)
+        is_used = np.zeros(len(self.labels), bool)
+        is_used[self.codes] = True
+        used = sorted(np.flatnonzero(is_used).tolist(), key=self.labels.__getitem__)
         new_code = np.zeros(len(self.labels), np.int32)
         new_code[used] = np.arange(len(used))
         return Column(new_code[self.codes], list(map(self.labels.__getitem__, used)))

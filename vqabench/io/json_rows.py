@@ -66,13 +66,16 @@ class _ColumnPacker:
         if self.kind is int:
             self._blocks.append(np.fromiter(cells, np.int64, len(cells)))
             return
-        texts: Iterable[Any] = cells
+        table = self._table
+        if self.kind is str:
+            codes = [table[text] for text in cells]
+        elif self.kind == _ANSWER_OBJECTS:
+            codes = [table[one.answer] for answers in cells for one in answers]
+        else:
+            codes = [table[text] for texts in cells for text in texts]
+        self._blocks.append(np.fromiter(codes, np.int32, len(codes)))
         if self.kind is not str:
             self._counts.append(np.fromiter(map(len, cells), np.int32, len(cells)))
-            texts = chain.from_iterable(cells)
-        if self.kind == _ANSWER_OBJECTS:
-            texts = map(attrgetter("answer"), texts)
-        self._blocks.append(np.fromiter(map(self._table.__getitem__, texts), np.int32))
 
     def packed(self) -> Packed:
         if self.kind is Any:

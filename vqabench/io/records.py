@@ -207,7 +207,10 @@ class Records:
         return answer_cells.spelled_alike(texts)
 
     def numbers(self, name: str) -> Floats:
-        numbers = np.array(self.convert(name, _as_number))
+        try:
+            numbers = np.fromiter(map(float, self.values(name)), float)
+        except (ValueError, TypeError, OverflowError):  # a decimal comma, or an error to place
+            numbers = np.array(self.convert(name, _as_number))
         if len(bad := np.flatnonzero(~(abs(numbers) < limits.NUMBER))):
             raise self.error(int(bad[0]), f"{name} is not a finite number of a usable size")
         return numbers

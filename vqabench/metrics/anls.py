@@ -1,10 +1,12 @@
 """Average normalized Levenshtein similarity, of DocVQA, InfographicVQA and ST-VQA."""
 
+from itertools import compress
+
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from vqabench.io.columns import Column, Floats, Ints
+from vqabench.io.columns import Column, Floats
 from vqabench.metrics.text import BestReference
 
 THRESHOLD = 0.5
@@ -19,20 +21,17 @@ class Anls(BestReference):
     )
 
     def similarity(self, answers: Column, references: Column) -> Floats:
-        answers, references = answers.map(_collapsed), references.map(_collapsed)
-        longer = np.maximum(np.maximum(_lengths(answers), _lengths(references)), 1)
+        sides = answers.tolist(_collapsed), references.tolist(_collapsed)
+        given, true = (np.fromiter(map(len, side), np.int32, len(side)) for side in sides)
+        longer = np.maximum(np.maximum(given, true), 1)
         # The distance is at least the difference in length, which rules out every long reply.
-        distances = np.abs(_lengths(answers) - _lengths(references))
-        near = np.flatnonzero(distances <= (1 - THRESHOLD) * longer)
-        pairs = answers.take(near).tolist(), references.take(near).tolist()
-        distances[near] = cpdist(*pairs, scorer=Levenshtein.distance, dtype=np.int32)
+        distances = np.abs(given - true)
+        is_near = distances <= (1 - THRESHOLD) * longer
+        pairs = (list(compress(side, is_near.tolist())) for side in sides)
+        distances[is_near] = cpdist(*pairs, scorer=Levenshtein.distance, dtype=np.int32)
         similarity = 1 - distances / longer
         return np.where(similarity >= THRESHOLD, similarity, 0.0)
 
 
 def _collapsed(text: str) -> str:
     return " ".join(text.lower().split())
-
-
-def _lengths(texts: Column) -> Ints:
-    return np.fromiter(map(len, texts.labels), np.int64)[texts.codes]

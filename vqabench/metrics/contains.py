@@ -1,7 +1,5 @@
 """Some reference occurs in the reply: the rule of OCRBench and MTVQA."""
 
-from operator import contains
-
 import numpy as np
 
 from vqabench.core.metric import Items
@@ -24,10 +22,10 @@ class Contains(BestReference):
         return text.lower().strip().replace("\n", " ")
 
     def similarity(self, answers: Column, references: Column) -> Floats:
-        references = references.map(self.comparable)
-        found = map(contains, answers.map(self.comparable).tolist(), references.tolist())
-        is_given = np.fromiter(map(bool, references.labels), bool)[references.codes]
-        return np.where(is_given, np.fromiter(found, float), 0.0)
+        pairs = zip(
+            answers.tolist(self.comparable), references.tolist(self.comparable), strict=True
+        )
+        return np.array([truth != "" and truth in reply for reply, truth in pairs], float)
 
     def statistics(self, items: Items) -> Floats:
         scores, benchmark = super().statistics(items), items.benchmark

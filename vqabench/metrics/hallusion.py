@@ -1,7 +1,10 @@
 """HallusionBench: the share of figures, and of questions, with every row right."""
 
 import re
+from functools import lru_cache
 from typing import ClassVar
+
+import numpy as np
 
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.column_names import SHARED_ID
@@ -25,9 +28,21 @@ def _ids(benchmark: Benchmark) -> list[str]:
     return list(map(str, benchmark.ids.tolist()))
 
 
-def _groups(benchmark: Benchmark, *parts: str) -> Ints:
-    matches = filter(None, map(_ID.fullmatch, _ids(benchmark)))
-    return Column.of(repr(match.group("category", "set", *parts)) for match in matches).codes
+@lru_cache(maxsize=1)
+def _groups(benchmark: Benchmark) -> dict[str, Ints]:
+    """A number for each item's set, figure and question; nothing if the ids don't show them."""
+    if not all(matches := list(map(_ID.fullmatch, _ids(benchmark)))):
+        return {}
+    category, own_set, figure, question = (
+        Column.of(match[part] for match in matches if match) for part in _ID.groupindex
+    )
+    sets = _within(category.codes, own_set)
+    return {"set": sets, "figure": _within(sets, figure), "question": _within(sets, question)}
+
+
+def _within(groups: Ints, part: Column) -> Ints:
+    keys = groups.astype(np.int64) * len(part.labels) + part.codes
+    return np.unique(keys, return_inverse=True)[1]
 
 
 class PerFigure(YesNoMetric):
@@ -36,15 +51,15 @@ class PerFigure(YesNoMetric):
     part: ClassVar[str] = "figure"
 
     def unavailable(self, benchmark: Benchmark) -> str | None:
-        if all(map(_ID.fullmatch, _ids(benchmark))):
+        if _groups(benchmark):
             return None
         return f"The score per {self.part} needs ids that end in the set, figure and question."
 
     def groups(self, benchmark: Benchmark) -> Ints:
-        return _groups(benchmark)
+        return _groups(benchmark)["set"]
 
     def statistics(self, items: Items) -> Floats:
-        scores = all_right(items, _groups(items.benchmark, self.part))
+        scores = all_right(items, _groups(items.benchmark)[self.part])
         pictures = items.benchmark.annotations.column("visual_input")
         if self.part == "figure" and pictures is not None:  # a row without a picture is no figure
             scores[pictures.take(items.rows).codes_in(["0"]) == 0] = float("nan")

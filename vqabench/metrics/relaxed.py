@@ -1,6 +1,7 @@
 """ChartQA's relaxed accuracy."""
 
 import math
+from operator import eq
 
 import numpy as np
 
@@ -24,8 +25,9 @@ class Relaxed(BestReference):
         are_numbers = ~np.isnan(given) & ~np.isnan(truth) & (truth != 0)
         with np.errstate(all="ignore"):
             is_near = np.abs(given - truth) / np.abs(truth) <= TOLERANCE
-        references = references.map(lower_case)
-        is_equal = answers.map(lower_case).codes_in(references.labels) == references.codes
+        is_equal = np.fromiter(
+            map(eq, answers.tolist(lower_case), references.tolist(lower_case)), bool
+        )
         return np.where(are_numbers, is_near, is_equal).astype(float)
 
 
@@ -35,6 +37,8 @@ def _numbers(texts: Column) -> Floats:
 
 def _as_number(text: str) -> float:
     text = text.strip()
+    if text[:1].isalpha():  # spares most words the exception
+        return math.nan
     try:
         number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:

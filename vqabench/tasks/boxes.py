@@ -1,5 +1,6 @@
 """Referring expressions: the box that a sentence describes. Boxes leave here as x1, y1, x2, y2."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -154,6 +155,14 @@ def as_box(cell: Any) -> Floats:
     return np.full(4, np.nan)
 
 
+def _as_boxes(cells: Sequence[Any]) -> Floats:
+    with suppress(ValueError, TypeError, OverflowError):  # usually all are lists of four numbers
+        boxes = np.array(cells if set(map(type, cells)) == {list} else [], float)
+        if boxes.shape == (len(cells), 4) and (abs(boxes) < limits.NUMBER).all():
+            return boxes
+    return np.array(list(map(as_box, cells)))
+
+
 def _read_boxes(records: Records, column: str, box_format: str | None) -> Floats:
     if column == CORNERS[0]:
         return np.stack([records.numbers(corner) for corner in CORNERS], axis=1)
@@ -164,7 +173,7 @@ def _read_boxes(records: Records, column: str, box_format: str | None) -> Floats
             "height. Say which with --box-format xyxy or --box-format xywh."
         )
     require_choice("box format", box_format, BOX_FORMATS)
-    boxes = np.array(records.convert(column, as_box))
+    boxes = _as_boxes(records.values(column))
     if box_format == "xywh":
         boxes[:, 2:] += boxes[:, :2]
     return boxes

@@ -274,9 +274,9 @@ def require_vqa(benchmark: Benchmark, job: str) -> VqaBenchmark:
 def prepared(items: Annotations) -> Annotations:
     """With what every score needs, so that the cache keeps it."""
     answers = Answers(items.texts["answers"])
-    humans = HumanAnswers(answers, items.arrays["answer_counts"])
     forms = Column.of(chain.from_iterable(map(answers.forms, _KEPT_FORMS)))
     texts = {**items.texts, "forms": forms}
+    humans = HumanAnswers(answers_of(replace(items, texts=texts)), items.arrays["answer_counts"])
     if "answer_type" not in items.columns:
         texts["derived_types"] = humans.most_common.sorted().map(_answer_type)
     return replace(items, texts=texts, arrays={**items.arrays, "agreement": humans.agreement()})
