@@ -1,11 +1,13 @@
 """Progress and notes for long work, on standard error."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 SECONDS_BETWEEN_LOG_LINES = 15
+_BAR = threading.Lock()  # a second bar, for a step of the first, would draw over it
 _CONTROL_CHARACTERS = {
     code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"
 }
@@ -29,12 +31,13 @@ def note(message: str) -> None:
 @contextmanager
 def progress(label: str, total: int | None, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Yield `advance(steps)`. A terminal gets a bar, and a log gets a line now and then."""
+    shown = shown and not _BAR.locked()
     if shown and sys.stderr.isatty():
         from rich.console import Console
         from rich.markup import escape
         from rich.progress import Progress
 
-        with Progress(console=Console(stderr=True), transient=True) as bar:
+        with _BAR, Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(escape(printable(label)), total=total)
             yield lambda steps: bar.advance(task, steps)
         return

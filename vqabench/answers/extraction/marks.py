@@ -116,10 +116,8 @@ def emphasized(text: str) -> str | None:
 
 
 def _may_be_marked(text: str) -> bool:
-    if _MARK_CHARACTER.search(text):
-        return True
     # Spelled out, because this runs on every answer and a loop or a pattern takes twice as long.
-    return len(text) >= _SHORTEST_LABELLED and (
+    has_stem = len(text) >= _SHORTEST_LABELLED and (
         "nswer" in text
         or "NSWER" in text
         or "ption" in text
@@ -127,6 +125,7 @@ def _may_be_marked(text: str) -> bool:
         or "ssistant" in text
         or "SSISTANT" in text
     )
+    return has_stem or _MARK_CHARACTER.search(text) is not None
 
 
 def _is_label(label: re.Match[str]) -> bool:

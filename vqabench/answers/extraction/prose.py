@@ -19,10 +19,10 @@ _CLAUSE_END = re.compile(
 )
 
 NEGATION = re.compile(
-    r"\b(?:not|no(?! doubt)|never|neither|nor|none|cannot|except|excluding|unlike|unlikely|hardly"
+    r"\b(?=\w)(?:not|no(?! doubt)|never|neither|nor|none|cannot|except|excluding|unlike|unlikely"
     r"|doubt(?<!no doubt)(?<!out doubt)(?<! a doubt)|incorrect|wrong|mistaken?|false (?:that|to)"
     r"|untrue|deny|reject|lacks|(?:rules?|ruled) out|eliminat\w+|(?:rather|other) than|instead of"
-    r"|(?:anything|everything|all) but|(?:far|different|apart) from)\b"
+    r"|hardly|(?:anything|everything|all) but|(?:far|different|apart) from)\b"
     r"|n['’]t\b|不是|并非|不对|错误|[❌✗✘]",
     re.IGNORECASE,
 )
@@ -64,10 +64,10 @@ _ANOTHER_AFTER = re.compile(
 _ANOTHER_BEFORE = re.compile(rf"""(?:\bor|\b{_GUESS}|或者?|[>}}*] ?/)[\s*_$"“'\\(\[,]{{0,9}}\Z""")
 # Anywhere in a reply, these offer an answer besides the first.
 SECOND_GUESS = re.compile(
-    rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, |{_COULD_BE}\b)|\bcorrection:"
-    r"|\b(?:could|might|may) (?:also|equally|just as well) be\b"
-    r"|\b(?:but|though|although|however,) (?:it|they) (?:could|might|may) be\b"
-    r"|\banother (?:possib|answer|option|guess)|\bis also (?:possible|correct|plausible)",
+    rf"(?:^|[.!?;]\s)\s?(?:or\b|{_GUESS}\b|actually\b|wait\b|no, |{_COULD_BE}\b)"
+    r"|\b(?=\w)(?:correction:|(?:could|might|may) (?:also|equally|just as well) be\b"
+    r"|(?:but|though|although|however,) (?:it|they) (?:could|might|may) be\b"
+    r"|another (?:possib|answer|option|guess)|is also (?:possible|correct|plausible))",
     re.IGNORECASE,
 )
 # What follows this replaces what was said before it.
@@ -87,14 +87,14 @@ SEES_NO_PICTURE = re.compile(
 )
 # The reply says that it has no answer.
 REFUSAL = re.compile(
-    r"\b(?:cannot|can not|can['’]t|unable to|not able to|(?:not |im)possible to"
+    r"无法|\b(?=\w)(?:(?:cannot|can not|can['’]t|unable to|not able to|(?:not |im)possible to"
     r"|no way (?:to|of)|hard to|difficult to) (?:be |\w{1,12}ly ){0,2}"
     r"(?:determin|tell|say|answer|identif|confirm|know|provid|verif|help|assist|read)"
-    r"|\b(?:not enough|insufficient|no) (?:information|context)\b"
-    r"|\bI(?: am|['’]m) (?:not sure|unsure|not certain)|\bI (?:do not|don['’]t) know"
-    r"|\bI have no idea|\bit(?: is|['’]s) (?:unclear|not clear)"
-    r"|\bnone of (?:the|these) (?:\w{1,12} )?(?:options|choices|answers|above)|无法"
-    rf"|\bno (?:sé|lo sé|puedo|estoy segur[oa])\b|{SEES_NO_PICTURE.pattern}",
+    r"|(?:not enough|insufficient|no) (?:information|context)\b"
+    r"|I(?: am|['’]m) (?:not sure|unsure|not certain)|I (?:do not|don['’]t) know"
+    r"|I have no idea|it(?: is|['’]s) (?:unclear|not clear)"
+    r"|none of (?:the|these) (?:\w{1,12} )?(?:options|choices|answers|above)"
+    rf"|no (?:sé|lo sé|puedo|estoy segur[oa])\b|{SEES_NO_PICTURE.pattern})",
     re.IGNORECASE,
 )
 
