@@ -411,3 +411,44 @@ def test_one_shard_of_a_benchmark_is_not_taken_for_the_whole():
 
 def test_a_few_shared_ids_drop_no_row():
     assert value(rows(id=[*range(38), 0, 1], gt=TRUE, prediction=GIVEN)) == 75
+
+
+@pytest.mark.parametrize("form", ["<answer> {} </answer>", "{}<|im_end|>\n"])
+def test_truth_that_is_written_as_a_reply(form):
+    assert value(rows(solution=list(map(form.format, TRUE)), prediction=GIVEN)) == 75
+
+
+@pytest.mark.parametrize("truth", [["A. ox", "B. cat", "C. hen", "D. eel"], list("abcd")])
+def test_true_letters_in_other_spellings(truth):
+    assert value(rows(gt=truth * 10, prediction=mostly(LETTERS))) == 75
+
+
+def test_a_few_multiple_choice_questions_among_open_ones():
+    options = [ANIMALS] * 8 + [[]] * 32
+    replies = ["A. ox", "B. cat"] * 4 + GIVEN[8:]
+    assert value(rows(options=options, gt=["A", "B"] * 4 + TRUE[8:], prediction=replies)) == 75
+
+
+def test_all_the_answers_go_before_the_first_and_one_alone_is_not_the_benchmarks_figure():
+    votes = [[text, *["x"] * 9] for text in TRUE]
+    assert value(rows(gt=TRUE, all_answers=votes, prediction=GIVEN)) == pytest.approx(22.5)
+    alone = write("m_TextVQA.json", rows(gt=TRUE, prediction=GIVEN))
+    assert "This is not TextVQA's accuracy" in run("score", alone).stdout
+
+
+def test_mme_takes_its_categories_from_the_folders_of_its_images():
+    images = [f"{'count' if n < 20 else 'color'}/{n // 2}.jpg" for n in range(COUNT)]
+    records = rows(image=images, gt=YES_OR_NO, prediction=mostly(YES_OR_NO))
+    assert value(records, as_="mme") == 300
+
+
+def test_two_logs_of_which_one_has_ids_and_the_other_positions():
+    log = rows(doc_id=range(COUNT), target=TRUE, filtered_resps=GIVEN, input=ASKED)
+    with_ids = [own | {"doc": {"question_id": 900 - own["doc_id"]}} for own in log]
+    write("a.jsonl", log), write("b.jsonl", with_ids[::2] + with_ids[1::2])
+    assert [each for each, _ in table("a.jsonl", "b.jsonl").values()] == [75, 75]
+
+
+def test_a_run_with_no_right_answer_shows_one_beside_its_truth():
+    result = vqabench.score(rows(gt=TRUE, prediction=[f"b'{text}'" for text in TRUE]) * 2)
+    assert "where the truth is 'ox'" in result.all_notes()[0]

@@ -19,6 +19,7 @@ QUESTION_COLUMNS = ("question", "question_text", "query", "problem", "prompt", "
 REFERENCE_LIST_COLUMNS = (
     *("answers", "direct_answers", "gt_answers", "human_answers", "references"),
     *("ground_truths", "ground_truth_answers", "gold_answers", "true_answers"),
+    *("all_answers", "answer_list", "answers_list", "gt_answer_list", "reference_answers"),
 )
 REFERENCE_COLUMNS = (
     *("gt_answer", "ground_truth", "gt", "reference", "ground_truth_answer", "gt_ans"),

@@ -62,6 +62,7 @@ class Declaration(_Table, frozen=True):
     # If set, an item may list several categories, and counts once in each.
     category_separator: str = ""
     sizes: list[int] = []  # of its whole splits
+    votes: bool = False  # whether its figure needs every person's answer to a question
     needs: str = ""  # what its official scoring needs and vqabench lacks, such as a judge
 
     prompt: str | None = None

@@ -11,7 +11,7 @@ from vqabench.core.column_names import ID_COLUMNS, ROW_LABEL_COLUMNS, SHARED_ID
 from vqabench.core.run import Run
 from vqabench.errors import FileError, MatchError, NoCommonIds, OtherBenchmark, shorten
 from vqabench.evaluation.evidence import Evidence, comparable, gist, lines_of, truth_share
-from vqabench.io.columns import Column, Ids, Ints, image_key, index_of, locate, look_up
+from vqabench.io.columns import Column, Ids, Ints, as_ids, image_key, index_of, locate, look_up
 from vqabench.tasks import reader_of_family, title_of
 
 POSITION, IMAGE, QUESTION, IMAGE_AND_QUESTION = (
@@ -125,6 +125,8 @@ def _by_position(run: Run, benchmark: Benchmark) -> Join:
     )
     if benchmark.origin.run_records is run.records:
         places = benchmark.ids
+    elif is_own and (kept := benchmark.annotations.column(str(run.id))):
+        places = as_ids(kept.tolist())  # the other run has these positions beside its ids
     return Join(locate(own, places), POSITION, is_checked=False)
 
 

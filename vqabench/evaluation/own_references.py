@@ -27,9 +27,12 @@ def own_benchmark(
     runs: Sequence[Run], declaration: Declaration | None, options: Options
 ) -> Benchmark:
     """From the fullest of the runs, which all have references, and what the others add to it."""
-    first, *others = sorted(runs, key=lambda run: (-run.records.length, not run.image, run.source))
+    first, *others = sorted(
+        runs, key=lambda run: (-run.records.length, run.by_position, not run.image, run.source)
+    )
     assert first.references
-    parts = [_items_of(run, first.references) for run in (first, *filter(_has_ids, others))]
+    alike = [run for run in others if _is_numbered_like(first, run)]
+    parts = [_items_of(run, first.references) for run in (first, *alike)]
     ids: Ids = np.concatenate([own for own, _ in parts])
     ids = as_ids(ids.tolist()) if ids.dtype == object else ids
     records = parts[0][1]
@@ -55,8 +58,9 @@ def own_benchmark(
     return built
 
 
-def _has_ids(run: Run) -> bool:
-    return run.id is not None
+def _is_numbered_like(first: Run, run: Run) -> bool:
+    """Each tool may number the same items in its own way."""
+    return run.id is not None and (run.layout, run.by_position) == (first.layout, first.by_position)
 
 
 def _items_of(run: Run, references: str) -> tuple[Ids, Records]:

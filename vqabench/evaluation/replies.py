@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from vqabench.answers.extraction.sentence_form import is_sentence
+from vqabench.errors import shorten
 from vqabench.evaluation.measures import Measured
+from vqabench.tasks.vqa import VqaTask
 
 WORDY_FROM = 0.05  # of the replies
+_SUSPECT_FROM = 50  # answers, all of them wrong
 _SAMPLE = 20_000
 
 
@@ -67,6 +70,14 @@ def count_blanks(result: Measured) -> int:
         if is_blank.any():
             blanks += int((is_blank[written.values] & written.answered).sum())
     return blanks
+
+
+def example_if_none_is_right(result: Measured) -> str | None:
+    task = result.benchmark.task
+    if not isinstance(task, VqaTask) or len(result.rows) < _SUSPECT_FROM or result.overall.value:
+        return None
+    answer, truth = result.outputs[0].text()[0], task.humans.of_question(int(result.rows[0]))[0]
+    return f"The first is {shorten(answer)}, where the truth is {shorten(truth)}."
 
 
 def are_wordy(result: Measured) -> bool:

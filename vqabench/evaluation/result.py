@@ -22,6 +22,7 @@ from vqabench.io.storage import PathLike
 from vqabench.report.document import Document
 from vqabench.report.renderable import Renderable
 from vqabench.stats.selective import SelectivePrediction
+from vqabench.tasks.vqa import VqaTask
 from vqabench.version import VERSION
 
 if TYPE_CHECKING:
@@ -145,8 +146,10 @@ class Result(Measured, Renderable):
     def all_notes(self) -> list[str]:
         """What happened while the run was read."""
         blanks = replies.count_blanks(self)
-        note = f"{self.name} has {counted(blanks, 'blank answer')}."
-        return [*self.notes, note] if blanks else list(self.notes)
+        notes = [f"{self.name} has {counted(blanks, 'blank answer')}."] if blanks else []
+        if example := replies.example_if_none_is_right(self):
+            notes.append(f"No answer of {self.name} is right, so check how it was saved. {example}")
+        return [*self.notes, *notes]
 
     def caveats(self) -> list[str]:
         """What holds for every run on this benchmark."""
@@ -155,6 +158,12 @@ class Result(Measured, Renderable):
         if sizes and len(benchmark) not in sizes and benchmark.origin.run_records is not None:
             whole = " or ".join(f"{size:,}" for size in sizes)
             caveats.append(f"This is no whole split of {benchmark.name}, which has {whole}.")
+        task = benchmark.task
+        if benchmark.declaration.votes and isinstance(task, VqaTask) and not task.are_votes:
+            caveats.append(
+                f"This is not {benchmark.declaration.title}'s accuracy, which needs every person's "
+                "answer to each question. For that, give its annotations with -b."
+            )
         if benchmark.weights is not None and benchmark.weights.max() > 1:
             caveats.append(f"A {benchmark.item_noun} counts once in each of its categories.")
         if "image_id" not in benchmark.annotations.columns:

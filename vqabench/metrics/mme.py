@@ -21,7 +21,13 @@ _MOST_ODD_PAIRS = 0.01
 
 
 def _categories(benchmark: Benchmark) -> Column | None:
-    return benchmark.annotations.column(benchmark.category_column or "category")
+    """From their column, or else from the folders that the images are in."""
+    column = benchmark.annotations.column(benchmark.category_column or "category")
+    if column is not None or (images := benchmark.annotations.column("image_id")) is None:
+        return column
+    known = benchmark.declaration.recognize.categories
+    folders = images.map(lambda path: next((c for c in path.split("/") if c in known), ""))
+    return None if "" in folders.labels else folders
 
 
 def _pairs(benchmark: Benchmark) -> Ints:

@@ -19,8 +19,10 @@ _PREFIXES = ("", "option_", "choice_", "op")
 _LETTER_ALONE = re.compile(r"\(?([A-Z])[.):]?")
 _LETTER_BEFORE_TEXT = re.compile(r"\(?([A-Z])[.):]\s+")
 _OWN_LETTER = re.compile(r"\(?([A-Z])(?:\.\s+|[):]\s*)(?=\S)")
+_TRUE_LETTER = re.compile(r"\(?([A-Z])(?:[.):]?|[.):]\s.*)", re.DOTALL)
 _LETTER_IN_PROMPT = re.compile(r"(?:^|(?<=\s))\(?([A-Z])[.):]\s")
 _MOST_UNLISTED = 8  # options of a question whose file gives only the true letter
+_FEWEST_WITH_OPTIONS = 0.1  # of the questions
 _MOSTLY = 0.9
 
 
@@ -86,11 +88,12 @@ def options_in_prompt(prompt: str) -> list[str]:
 
 def implied_options(truth: Column, questions: Column | None) -> TextLists | None:
     """For a file that lists no options: those in its prompts, or bare letters."""
-    letters = [_LETTER_ALONE.fullmatch(label.strip()) for label in truth.labels]
+    texts = (label.strip() for label in truth.labels)
+    letters = [_TRUE_LETTER.fullmatch(text.upper() if len(text) == 1 else text) for text in texts]
     used = {letter[1] for letter in letters if letter}
     if questions is not None and (used or all(map(options_in_prompt, questions.labels[:5]))):
         found = text_lists(list(map(options_in_prompt, questions.labels))).take(questions.codes)
-        if 2 * (found.counts > 0).sum() > len(found):
+        if (found.counts > 0).mean() >= _FEWEST_WITH_OPTIONS:
             return found
     if all(letters) and len(used) > 1 and used <= set(LETTERS[:_MOST_UNLISTED]):
         offered = LETTERS[: max(4, LETTERS.index(max(used)) + 1)]
@@ -115,7 +118,10 @@ def true_letters(truth: Column, offered: TextLists, is_index: bool) -> Column | 
         by_index = [_letter_at(a, o, first) for a, o in zip(answers, options, strict=True)]
         readings = [by_index] if is_index else [*readings, by_index]
     letters = max(readings, key=lambda reading: sum(map(bool, reading)))
-    if 2 * with_options <= len(answers) or sum(map(bool, letters)) < _MOSTLY * with_options:
+    if (
+        with_options < _FEWEST_WITH_OPTIONS * len(answers)
+        or sum(map(bool, letters)) < _MOSTLY * with_options
+    ):
         return None
     return Column.of(letter or answer for letter, answer in zip(letters, answers, strict=True))
 

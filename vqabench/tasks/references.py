@@ -1,5 +1,6 @@
 """Annotation and question files whose answers are words, in every layout of docs/files.md."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vqabench import limits
+from vqabench.answers.extraction.marks import marked_answer
 from vqabench.core.annotations import (
     Annotations,
     first_repeated,
@@ -37,6 +39,7 @@ FAMILY = "vqa"
 ANSWER_TYPES = ("yes/no", "number", "other", "unanswerable")
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
 _BULKY_COLUMNS = ("full_answer", "semantic_str", "entailed", "equivalent")
+_TAG = re.compile(r"</answer>|</s>|<\|\w+\|>")
 _LIST_KEYS = frozenset(map(column_key, REFERENCE_LIST_COLUMNS))
 # Fewer questions for each id than this, or in fewer rows, are a mistake and not a design.
 _SHARED_FROM, _SHARED_FROM_ROWS = 4 / 3, 10
@@ -194,6 +197,13 @@ def _are_lists(records: Records, name: str) -> bool:
     return 2 * sum(map(looks_like_list, sample)) > len(sample)
 
 
+def _unmarked(truth: Column) -> Column:
+    """Data for tuning a model keeps each answer as a reply, between tags or before an end token."""
+    if not all(map(_TAG.search, truth.labels[:_SAMPLE])):
+        return truth
+    return truth.map(lambda text: marked_answer(text) or text)
+
+
 def _joined_lists(records: Records, name: str) -> TextLists | None:
     """Several answers in a cell, with a mark between them in place of a list's brackets."""
     sample = [cell for cell in records.sample(name, _SAMPLE) if isinstance(cell, str) and cell]
@@ -218,7 +228,7 @@ def read_references(records: Records, name: str) -> TextLists:
     if not _are_lists(records, name):
         if (joined := _joined_lists(records, name)) is not None:
             return joined
-        single = records.answers(name)
+        single = _unmarked(records.answers(name))
         is_given = np.array([bool(label.strip()) for label in single.labels])[single.codes]
         given = single if is_given.all() else single.take(np.flatnonzero(is_given)).sorted()
         return TextLists(given, is_given.astype(np.int32))
