@@ -123,10 +123,12 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     if text is None:
         return None
     index = _read(text, options)
-    if correction := prose.after_correction(text):
+    if index is not None and (correction := prose.after_correction(text)):
         corrected = _read(correction, options)
-        if corrected not in (None, index):  # the words alone may only be about another option
-            return corrected if _named_letters(correction, options) and index is not None else None
+        if corrected not in (None, index):
+            # Short of "it is B", it may only be a remark about another option.
+            is_chosen = any(map(_is_introduced, _named_letters(correction, options)))
+            return corrected if is_chosen else None
     return index
 
 
@@ -162,7 +164,7 @@ def _after_label(text: str, options: Sequence[str]) -> _Reading:
         end = start + len(sentence)
         if prose.offers_another(text, end) or _list_goes_on(text, start, end, options):
             return _Verdict.UNREADABLE
-        reading = _whole_text(markup.plain_latex(sentence.removesuffix(".")), options)
+        reading: _Reading = _whole_text(markup.plain_latex(sentence.removesuffix(".")), options)
         if reading is None:
             reading = _opening_letter(prose.ends_of(text[start:]), options)
         if reading is None:
