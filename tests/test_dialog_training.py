@@ -41,7 +41,12 @@ def test_the_tasks_own_options_reach_the_benchmark_and_stay_with_the_run(options
 
 def test_each_file_is_parsed_once(options, home, monkeypatch):
     parsed, decode = [], dialog.decode
-    monkeypatch.setattr(dialog, "decode", lambda *given: parsed.append(given[0]) or decode(*given))
+
+    def counting(source, *given, **named):
+        parsed.append(source)
+        return decode(source, *given, **named)
+
+    monkeypatch.setattr(dialog, "decode", counting)
     vqabench.train("synergistic", **options | {"epochs": 1})
     assert sorted(parsed) == [str(options["train"]), str(options["benchmark"])]
 
@@ -77,6 +82,7 @@ def test_it_trains_on_real_dialogs_with_stand_in_features(data):
         np.save(f"noise/{image}.npy", np.random.default_rng(int(image)).random((4, 16)))
     vqabench.import_features(["noise"], "store.h5")
     options = {"features": "store.h5", "recipe": "small", "epochs": 2, "out": "run"}
-    vqabench.train("synergistic", train=train, benchmark=test, **options)
+    narrow = {"width": 16, "word_width": 16, "fused_width": 16, "question_length": 6}
+    vqabench.train("synergistic", train=train, benchmark=test, settings=narrow, **options)
     assert vqabench.export("run", test, "submission.json").items == 50
     assert train.score(vqabench.predict("run", train)).metrics["mean_rank"].value < 45
