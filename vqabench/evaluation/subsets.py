@@ -6,16 +6,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from vqabench.core.column_names import ID_COLUMNS
 from vqabench.errors import FileError
 from vqabench.io.columns import Ids, as_ids
 from vqabench.io.json_files import decode
-from vqabench.io.reading import parse_records
+from vqabench.io.reading import PARQUET_MAGIC, parse_records
 from vqabench.io.source import ZIP_MAGIC, read_content, reporting_read_errors
 from vqabench.io.storage import PathLike
-from vqabench.io.titles import ID_COLUMNS, IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
+from vqabench.io.titles import IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
 
 Subset = PathLike | Iterable[Any]
 _LIST_OF_PLAIN_VALUES = re.compile(rb"\s*\[\s*[^\s{]")
+_DIGIT = re.compile(r"\d")
+_HEADER_WITHIN_CELLS = 200
 _FILE_NAME = re.compile(r".*\.(txt|json|jsonl|csv|tsv|xlsx|parquet|gz|zip)", re.IGNORECASE)
 
 
@@ -42,14 +45,22 @@ def _split(text: str) -> list[Any]:
     return [cell for cell in cells if cell]
 
 
+def _has_header(text: str) -> bool:
+    """Whether this is a table, whose other cells must not pass for ids."""
+    first_line, _, rest = text.strip().partition("\n")
+    titles = _split(first_line)
+    heads_numbers = len(titles) > 1 and not _DIGIT.search(first_line) and _DIGIT.search(rest)
+    return bool(heads_numbers) or names_an_id(_split(text)[:_HEADER_WITHIN_CELLS])
+
+
 def _read_file(path: Path) -> list[Any]:
     content = read_content(path)
     with reporting_read_errors(path):
         if _LIST_OF_PLAIN_VALUES.match(content):
             return list(decode(str(path), content, list))
-        is_text = not content.lstrip().startswith((b"[", b"{", b"PAR1", ZIP_MAGIC))
-        if is_text and not names_an_id((cells := _split(content.decode()))[:200]):
-            return cells
+        is_text = not content.lstrip().startswith((b"[", b"{", PARQUET_MAGIC, ZIP_MAGIC))
+        if is_text and not _has_header(text := content.decode()):
+            return _split(text)
     records = parse_records(str(path), content)
     column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, KEY, *IMAGE_COLUMNS)
     return list(records.ids(column).tolist())
