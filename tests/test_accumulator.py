@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import questions
+from helpers import questions, write
 
 import vqabench
 
@@ -37,3 +37,12 @@ def test_a_part_of_the_benchmark_is_no_score(accumulator):
 def test_a_batch_needs_an_answer_for_each_id(accumulator):
     with pytest.raises(vqabench.VqabenchError, match="as many"):
         accumulator.update([1, 2], ["yes"])
+
+
+def test_the_questions_file_reaches_the_benchmark():
+    bare = [{key: record[key] for key in ("question_id", "answers")} for record in RECORDS]
+    asked = [{key: record[key] for key in ("question_id", "question")} for record in RECORDS]
+    for benchmark in (bare, write("truth.json", bare)):
+        accumulator = vqabench.Accumulator(benchmark, questions=write("asked.json", asked))
+        accumulator.update(range(1, 7), ["yes"] * 6)
+        assert accumulator.compute().benchmark.questions()[0] == RECORDS[0]["question"]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import vqabench
 from vqabench.answers.humans import Answers, HumanAnswers
-from vqabench.io.columns import Column
-from vqabench.answers.normalize import clean, fewest_words, full, most_words, punctuation, words
+from vqabench.answers.normalize import clean, full, punctuation, words
 from vqabench.answers.protocols import PROTOCOLS, VQA_PROTOCOLS
+from vqabench.io.columns import Column
 
 CASES = list(
     map(json.loads, (ROOT / "tests/data/scoring-cases.jsonl").read_text("utf-8").splitlines())
@@ -175,6 +175,22 @@ def test_subset(files, subset):
     result = as_json("score", *files, "--subset", argument)
     assert result["overall"] == {"accuracy": pytest.approx(200 / 3), "ci": None, "n": 3}
     assert "|ids:" in result["signature"]
+
+
+def test_a_subset_table_gives_only_its_ids(files):
+    table = write("hard.csv", "question_index,votes\n1,4\n2,5\n")
+    assert as_json("score", *files, "--subset", table)["overall"]["n"] == 2
+
+
+def test_a_subset_table_without_a_column_of_ids_is_refused(files):
+    table = write("hard.csv", "number,votes\n1,4\n2,5\n")
+    assert "no question_id column" in refusal("score", *files, "--subset", table)
+
+
+def test_a_file_for_a_benchmark_that_is_loaded_already_is_not_ignored():
+    loaded = vqabench.load_benchmark(questions())
+    with pytest.raises(vqabench.VqabenchError, match="Give questions to `load_benchmark`"):
+        loaded.score({1: "yes"}, questions=write("asked.json", questions()))
 
 
 def test_missing_predictions(files):

@@ -45,11 +45,14 @@ def load_benchmark(
     declaration = declarations.require(as_) if as_ else None
     options = given_options(task_options)
     if isinstance(benchmark, Benchmark):
+        _refuse_late_files(benchmark, {"questions": questions and Path(questions), **options})
         return redeclared(benchmark, declaration) if declaration else benchmark
     if not isinstance(benchmark, str | os.PathLike):
         records = as_records("the benchmark", benchmark, BENCHMARK_WRAPPERS)
-        source = Source(records, options, with_truth=with_truth)
-        return load_source(source, Origin("the given benchmark"), declaration)
+        read_asked = partial(load_questions, Path(questions)) if questions else None
+        source = Source(records, options, read_questions=read_asked, with_truth=with_truth)
+        origin = Origin("the given benchmark", read_questions=read_asked)
+        return load_source(source, origin, declaration)
 
     name = resolve_name(benchmark) if isinstance(benchmark, str) else None
     if name in catalogue.BUILT_IN:
@@ -70,15 +73,23 @@ def load_benchmark(
     return Benchmark(task, loaded.declaration)
 
 
+def _refuse_late_files(benchmark: Benchmark, given: Options) -> None:
+    """A benchmark is complete when it is built, so it could only ignore another file."""
+    own = {file.resolve() for file in benchmark.origin.files}
+    for option, value in given.items():
+        if isinstance(value, Path) and value.resolve() not in own:
+            raise UsageError(
+                f"Give {option} to `load_benchmark`: {benchmark.name} was loaded without {value}."
+            )
+
+
 def load_train_split(
     benchmark: Any, questions: PathLike | None = None, **options: Any
 ) -> Benchmark:
     """Like `load_benchmark`, where a name without its split stands for the training split."""
     name = resolve_name(benchmark, ("train",)) if isinstance(benchmark, str) else None
     # A task's own files annotate the scored split alone.
-    files = {option for task in built_in_tasks() for option in task.file_options}
-    kept = {key: value for key, value in options.items() if key not in files}
-    return load_benchmark(name or benchmark, questions, **kept)
+    return load_benchmark(name or benchmark, questions, **without_files(options))
 
 
 def load_recorded(record: BenchmarkRecord, run: object, **changes: Any) -> Benchmark:
@@ -119,12 +130,22 @@ def refuse_recorded_code(record: BenchmarkRecord, run: object) -> None:
 
 def given_options(task_options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that have a value. The files among them become paths."""
-    tasks = list(built_in_tasks())
-    if unknown := task_options.keys() - {option for task in tasks for option in task.options}:
+    known = {option for task in built_in_tasks() for option in task.options}
+    if unknown := task_options.keys() - known:
         raise UsageError(f"Unknown option: {a_few(sorted(unknown))}.")
-    files = {option for task in tasks for option in task.file_options}
+    files = _file_options()
     given = {key: value for key, value in task_options.items() if value is not None}
     return {key: Path(value) if key in files else value for key, value in given.items()}
+
+
+def without_files(options: Options) -> dict[str, Any]:
+    """The options other than those that name one of a benchmark's files."""
+    files = {"questions", *_file_options()}
+    return {key: value for key, value in options.items() if key not in files}
+
+
+def _file_options() -> set[str]:
+    return {option for task in built_in_tasks() for option in task.file_options}
 
 
 def known_names() -> list[str]:
@@ -175,6 +196,8 @@ def load_files(
 
         label = repr([task and task.name, sorted(files.options.items()), with_truth])
         with paused_collector():
+            if task and task not in built_in_tasks():  # the cache can't see that its code changed
+                return compile_()
             return cached(label, stamped, compile_)
 
     items = read_for(_outside_task(declaration))

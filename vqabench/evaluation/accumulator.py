@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.catalog.loading import load_benchmark
+from vqabench.catalog.loading import without_files
 from vqabench.errors import UsageError
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.scoring import score
+from vqabench.evaluation.scoring import ScoreOptions, score
 from vqabench.io.column_sources import taken
 from vqabench.io.columns import Column, as_ids
 from vqabench.io.records import Records
@@ -21,7 +21,8 @@ class Accumulator:
     """`options` are those of `score`."""
 
     def __init__(self, benchmark: Any, **options: Any) -> None:
-        self.benchmark, self._options = load_benchmark(benchmark), options
+        self.benchmark = ScoreOptions.of(options).finder().load(benchmark)
+        self._options = without_files(options)
         self.reset()
 
     def reset(self) -> None:
