@@ -52,7 +52,7 @@ def _draw(result: Result, path: Path) -> None:
 
     if result.selective is None:
         raise UsageError(
-            "--plot needs a `confidence` beside every answer, and a metric from 0 to 100. "
+            "--plot needs a `confidence` beside every answer, and an accuracy from 0 to 100. "
             f"{result.name} has no figures of selective prediction."
         )
     draw_selective(path, {result.name: result.selective})

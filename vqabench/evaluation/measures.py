@@ -11,13 +11,14 @@ from vqabench.core.metric import Items, Metric
 from vqabench.core.run import Outputs
 from vqabench.errors import MatchError, UsageError
 from vqabench.evaluation.settings import Settings
-from vqabench.io.columns import Floats, Ints
+from vqabench.io.columns import Floats, Ints, Mask
 from vqabench.metrics import load_metric
 from vqabench.stats.inference import Estimate
 from vqabench.stats.scores import ItemScores
 
 NO_VALUE = "(none)"
 OVERALL, METRICS, BY = "overall", "metrics", "by"
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,13 @@ class Measured:
         statistics = np.stack([items.once(metric.statistics) for items in self.items])
         if statistics.shape[1:2] != (len(self.rows),):
             raise UsageError(f"The metric {metric.name} must give one score or row for each item.")
-        if statistics.ndim == 2:
-            values = statistics.astype(float, copy=False)
-            return ItemScores(values, self.clusters, metric.factor, bounds=metric.bounds)
-        own = np.array([metric.item_scores(items) for items in self.items], float)
-        scores = ItemScores(own, self.clusters, metric.factor, bounds=metric.bounds)
-        return replace(scores, statistics=statistics, figure=metric.figure)
+        is_mean = statistics.ndim == 2
+        own = statistics if is_mean else [metric.item_scores(items) for items in self.items]
+        scores = ItemScores(
+            np.asarray(own, float), self.clusters, metric.factor, bounds=metric.bounds
+        )
+        require_same_items(metric, np.isnan(scores.values), f"the seeds of {self.name}")
+        return scores if is_mean else replace(scores, statistics=statistics, figure=metric.figure)
 
     def estimate(self, metric: Metric, items: Ints | None = None) -> Estimate | None:
         """A metric's figure over all items, or over those of one row of a breakdown."""
@@ -154,7 +156,10 @@ class Measured:
     def headline(self) -> Measure:
         own = self.metric
         place = (METRICS, own.name, own.label) if own.shown_with else (OVERALL, OVERALL, "Overall")
-        return self._measure(own, place, None)
+        headline = self._measure(own, place, None)
+        if headline.estimate:
+            _require_within_bounds(own, headline.estimate.value)
+        return headline
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -218,6 +223,25 @@ class Measured:
         """The score of the people who labelled the items, each against the others."""
         scores = self.metric.ceiling(self.items[0])
         return None if scores is None else self.estimate_of(scores[None])
+
+
+def require_same_items(metric: Metric, left_out: Mask, runs: str) -> None:
+    """`left_out` has a row for each run. Tests pair runs item by item, so the rows must agree."""
+    if (left_out[1:] != left_out[0]).any():
+        raise MatchError(
+            f"The metric {metric.name} leaves out different items of {runs}, so they can't be "
+            "paired. Let the benchmark alone decide where it gives NaN, and not the answers."
+        )
+
+
+def _require_within_bounds(metric: Metric, figure: float) -> None:
+    """Intervals are clipped to the bounds, and averages are scaled by them."""
+    low, high = metric.bounds
+    if figure < low - _ROUNDING or figure > high + _ROUNDING:
+        raise UsageError(
+            f"The metric {metric.name} gives {figure:.2f}, which is outside its bounds of {low:g} "
+            f"to {high:g}. Score each item from 0 to 1, or set the metric's `factor` and `bounds`."
+        )
 
 
 def means_over(estimates: Sequence[Estimate]) -> dict[str, float]:

@@ -19,17 +19,9 @@ def on_shared_items(results: Sequence[Result], missing: str | None = None) -> li
     """The results under one signature, or an error that says why they have none."""
     first = results[0]
     for other in results[1:]:
-        for what, values in (
-            ("benchmarks", [r.benchmark.annotations.digest for r in (first, other)]),
-            ("protocols", [r.settings.protocol for r in (first, other)]),
-            ("metrics", [r.settings.metric for r in (first, other)]),
-            ("extractors", [r.settings.extract for r in (first, other)]),
-        ):
-            if values[0] != values[1]:
-                raise MatchError(
-                    f"{first.name} and {other.name} were scored with different {what} "
-                    f"({values[0]} and {values[1]}). Score both the same way."
-                )
+        digests = first.benchmark.annotations.digest, other.benchmark.annotations.digest
+        _require_equal("benchmarks", first, other, digests)
+        require_same_rules(first, other)
     results = [_in_order_of(first.benchmark, result) for result in results]
     if all(np.array_equal(first.rows, other.rows) for other in results[1:]):
         return list(results)
@@ -46,6 +38,20 @@ def on_shared_items(results: Sequence[Result], missing: str | None = None) -> li
     note = f"Scored on the {counted(len(rows), noun)} that all runs share ({counts})."
     shared = [result.on_rows(rows) for result in results]
     return [replace(shared[0], notes=[*first.notes, note]), *shared[1:]]
+
+
+def require_same_rules(a: Result, b: Result) -> None:
+    _require_equal("protocols", a, b, (a.settings.protocol, b.settings.protocol))
+    _require_equal("metrics", a, b, (a.settings.metric, b.settings.metric))
+    _require_equal("extractors", a, b, (a.settings.extract, b.settings.extract))
+
+
+def _require_equal(what: str, a: Result, b: Result, values: tuple[object, object]) -> None:
+    if values[0] != values[1]:
+        raise MatchError(
+            f"{a.name} and {b.name} were scored with different {what} "
+            f"({values[0]} and {values[1]}). Score both the same way."
+        )
 
 
 def pooled(seeds: Result | Sequence[Result], missing: str | None = None) -> Result:

@@ -73,16 +73,18 @@ class Result(Measured, Renderable):
 
     @cached_property
     def selective(self) -> SelectivePrediction | None:
-        """For a run with a confidence for each answer."""
-        confidences = [seed.confidence for seed in self.outputs]
-        if any(each is None for each in confidences) or self.metric.bounds != (0, 100):
+        """For a run with a confidence for each answer, under a metric that is an accuracy."""
+        confidences, metric = [seed.confidence for seed in self.outputs], self.metric
+        is_accuracy = (metric.factor, metric.bounds) == (100, (0, 100))
+        if any(each is None for each in confidences) or not is_accuracy or metric.lower_is_better:
             return None
         # A question without an answer is the first to be declined.
         given = np.array(confidences)
         answered = np.array([seed.answered for seed in self.outputs])
         given = np.where(answered, given, min(0.0, given.min()))
-        scores = self.estimate_of(np.nan_to_num(self.scores)).scores
-        return SelectivePrediction(scores, given, self.settings.resampling)
+        scored = np.flatnonzero(~np.isnan(self.scores[0]))
+        scores = self.estimate_of(self.scores, scored).scores
+        return SelectivePrediction(scores, given[:, scored], self.settings.resampling)
 
     @cached_property
     def _aside(self) -> Aside:

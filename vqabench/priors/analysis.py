@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.catalog.loading import load_benchmark, load_train_split
+from vqabench.catalog.loading import load_train_split, without_files
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import MatchError, UsageError, counted, listed
+from vqabench.evaluation.pooling import require_same_rules
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.scoring import results_of
-from vqabench.io.columns import Column, Floats
+from vqabench.evaluation.scoring import ScoreOptions, results_of
+from vqabench.io.columns import Floats
 from vqabench.io.storage import PathLike
 from vqabench.priors.distributions import (
     Counts,
@@ -32,6 +33,7 @@ from vqabench.report.renderable import Renderable
 from vqabench.stats.inference import Estimate
 from vqabench.tasks.vqa import VqaBenchmark, require_vqa
 
+_JOB = "The priors analysis"
 _TYPES_SHOWN, _ANSWERS_LISTED = 12, 10
 _STRATEGIES = {
     "train_prior": "the type's top training answer",
@@ -49,40 +51,38 @@ def analyze_priors(
     **options: Any,
 ) -> "PriorsAnalysis":
     """`runs` are results or anything `score` takes; `in_domain` holds a result for each of them."""
-    learned, asked = (
-        require_vqa(split, "The priors analysis")
-        for split in (load_train_split(train), load_benchmark(test))
-    )
-    runs, in_domain = listed(runs), listed(in_domain)
+    train = require_vqa(load_train_split(train), _JOB)
+    test = require_vqa(ScoreOptions.of(options).finder().load(test), _JOB)
+    runs, in_domain, options = listed(runs), listed(in_domain), without_files(options)
     if in_domain and len(in_domain) != len(runs):
         raise UsageError(f"Give one in-domain run for each run: {len(in_domain)} for {len(runs)}.")
-    results = results_of(runs, asked, **options) if runs else []
+    results = results_of(runs, test, **options) if runs else []
+    for result, same_model in zip(results, in_domain, strict=False):
+        require_same_rules(result, same_model)
     if results:
-        if results[0].benchmark.annotations.digest != asked.annotations.digest:
-            raise MatchError(f"{results[0].name} was not scored on {asked.name}.")
-        asked, settings = require_vqa(results[0].benchmark, "priors"), results[0].settings
-        options = {
-            "protocol": settings.protocol,
-            "metric": settings.metric,
-            **vars(settings.resampling),
-        }
-    is_shared = also_in(learned, asked, np.ones(len(asked), bool))
-    pair = SplitPair(learned, asked, None if is_shared.all() else ~is_shared)
-    rows = results[0].rows if results else None
+        first = results[0]
+        if first.benchmark.annotations.digest != test.annotations.digest:
+            raise MatchError(f"{first.name} was not scored on {test.name}.")
+        test = require_vqa(first.benchmark, _JOB)
+        options = {"protocol": first.settings.protocol, "metric": first.metric}
+        options |= vars(first.settings.resampling)
+    is_shared = also_in(train, test, np.ones(len(test), bool))
+    pair = SplitPair(train, test, None if is_shared.all() else ~is_shared)
 
-    def blind(name: str, answers: Column) -> Result:
-        result = asked.score(answers, name=name, **options)
-        return result if rows is None else result.on_rows(rows)
-
-    baselines = {name: blind(name, getattr(pair, name)()) for name in list(_STRATEGIES)[:2]}
-    rows = baselines["train_prior"].rows
+    train_prior = test.score(pair.train_prior(), name="train_prior", **options)
+    rows = (results[0] if results else train_prior).rows
     counts = Counts.of(pair.test_types[rows], pair.test_answers[rows], len(pair.type_names))
-    baselines["test_prior"] = blind("test_prior", pair.by_type(counts.top().clip(0)))
+    baselines = {"train_prior": train_prior.on_rows(rows)}
+    for name, answers in (
+        ("inverted_prior", pair.inverted_prior()),
+        ("test_prior", pair.by_type(counts.top().clip(0))),
+    ):
+        baselines[name] = test.score(answers, name=name, **options).on_rows(rows)
     readings = []
     if results:
-        reader = RunReader(pair, asked, rows, counts)
-        readings = [reader.read(result, home) for result, home in zip_longest(results, in_domain)]
-    return PriorsAnalysis(learned, int(is_shared.sum()), pair, counts, baselines, readings)
+        reader = RunReader(pair, test, rows, counts)
+        readings = [reader.read(*of_one_model) for of_one_model in zip_longest(results, in_domain)]
+    return PriorsAnalysis(train, int(is_shared.sum()), pair, counts, baselines, readings)
 
 
 @dataclass(frozen=True, repr=False)
@@ -248,7 +248,7 @@ class PriorsAnalysis(Renderable):
             [name, _STRATEGIES[name], number(estimate.value), interval(estimate.ci)]
             for name, estimate in self.baselines.items()
         ]
-        titles = ["Blind strategy", "Answers with", "Accuracy", "95% interval"]
+        titles = ["Blind strategy", "Answers with", self._scope.metric.label, "95% interval"]
         return Table(titles, rows, text_columns=(0, 1))
 
     def detail_tables(self) -> list[Table]:
