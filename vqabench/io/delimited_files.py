@@ -18,7 +18,8 @@ _SEPARATORS = ",\t;|"
 _MAY_BE_ESCAPED = re.compile(rb"'\s*[-=+@\t\r]")
 # A few lines that are no table's, such as a code fence, a comment or a log, and then JSON.
 _JSON_UNDER_TEXT = re.compile(rb'(?:[^"\t\n]{0,500}+\n){1,10}?[\s\[]{0,99}+\{\s{0,99}+"[^"]')
-_DECIMAL_COMMA = re.compile(r"(?:-?[0-9]+(?:,[0-9]+)?)?")
+_DECIMAL_COMMA = re.compile(r"(?:-?(?:[0-9]+|[1-9][0-9]{0,2}(?:[.\s][0-9]{3})+)(?:,[0-9]+)?)?")
+_GROUP_MARK = re.compile(r"[.\s]")
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -78,7 +79,7 @@ def _with_decimal_points(cells: Cells) -> Cells:
         return cells
     if all("," not in cell or _MAY_BE_THOUSANDS.fullmatch(cell) for cell in cells):
         return cells
-    return [cell.replace(",", ".") for cell in cells]
+    return [_GROUP_MARK.sub("", cell).replace(",", ".") for cell in cells]
 
 
 def _is_one_column(title: str) -> bool:
