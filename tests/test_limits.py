@@ -171,7 +171,7 @@ def test_a_box_of_absurd_size_is_unread(size):
 
 
 def test_references_that_are_no_unicode_are_refused():
-    with pytest.raises(VqabenchError, match="no valid Unicode"):
+    with pytest.raises(VqabenchError, match="not valid Unicode"):
         vqabench.load_benchmark([{"id": 1, "question": "What?", "answers": ["\ud800"]}])
 
 

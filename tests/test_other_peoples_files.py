@@ -9,7 +9,7 @@ import vqabench
 from vqabench.catalog import declarations
 from vqabench.catalog.recognition import question_hash
 from vqabench.core.declaration import Declaration, Signs
-from vqabench.evaluation.scoring import score_by_benchmark
+from vqabench.evaluation.by_benchmark import score_by_benchmark
 
 COUNT = 40
 ANIMALS = ["ox", "cat", "hen", "eel"]

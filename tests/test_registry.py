@@ -36,7 +36,7 @@ def test_two_fitting_benchmarks_are_named_and_a_name_is_not_reused():
         run("data", "add", name, write("bench.json", RECORDS))
     assert "one, two" in refusal("score", write("run.json", PERFECT))
     assert "registered already" in refusal("data", "add", "one", "bench.json")
-    assert "no name" in refusal("data", "remove", "../cache")
+    assert "can't name a benchmark" in refusal("data", "remove", "../cache")
 
 
 def test_format_1_opens_and_a_newer_one_is_refused(home):

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from vqabench.diagnosis.explanation import explain as explain
     from vqabench.errors import VqabenchError as VqabenchError
     from vqabench.evaluation.accumulator import Accumulator as Accumulator
+    from vqabench.evaluation.by_benchmark import score_by_benchmark as score_by_benchmark
     from vqabench.evaluation.comparison import Comparison as Comparison
     from vqabench.evaluation.comparison import compare as compare
     from vqabench.evaluation.result import Result as Result
     from vqabench.evaluation.scoring import score as score
-    from vqabench.evaluation.scoring import score_by_benchmark as score_by_benchmark
     from vqabench.evaluation.submission import export as export
     from vqabench.features.extraction import extract_features as extract_features
     from vqabench.features.importing import import_features as import_features
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from vqabench.priors.analysis import analyze_priors as analyze_priors
     from vqabench.priors.resplitting import resplit as resplit
     from vqabench.training.runs import train as train
+    from vqabench.training.study import reproduce as reproduce
 
 # In a checkout, three subpackages lie beside this folder; a wheel has them inside it.
 _CHECKOUT = os.path.dirname(__path__[0])  # noqa: PTH120, since importing pathlib would slow --help
@@ -42,34 +43,34 @@ if not os.path.isdir(f"{__path__[0]}/reference_model"):  # noqa: PTH112
 
 # Loaded on first use, so that importing the package and `--help` cost nothing.
 _HOMES = {
+    "Accumulator": "evaluation.accumulator",
     "Benchmark": "core.benchmark",
     "Comparison": "evaluation.comparison",
-    "Result": "evaluation.result",
-    "VqabenchError": "errors",
-    "accuracy": "metrics.vqa_accuracy",
-    "Accumulator": "evaluation.accumulator",
     "Layout": "core.layout",
     "Metric": "core.metric",
     "Predictor": "core.predictor",
+    "Result": "evaluation.result",
     "Run": "core.run",
     "Task": "core.task",
     "TextMetric": "metrics.text",
+    "VqabenchError": "errors",
+    "accuracy": "metrics.vqa_accuracy",
     "analyze_priors": "priors.analysis",
-    "compare": "evaluation.comparison",
     "ask": "predictors.running",
+    "compare": "evaluation.comparison",
     "explain": "diagnosis.explanation",
+    "export": "evaluation.submission",
     "extract_features": "features.extraction",
     "import_features": "features.importing",
+    "load_benchmark": "catalog.loading",
     "predict": "predictors.running",
     "probe": "predictors.probing",
     "rank": "leaderboard.board",
     "reproduce": "training.study",
-    "train": "training.runs",
-    "export": "evaluation.submission",
-    "load_benchmark": "catalog.loading",
     "resplit": "priors.resplitting",
     "score": "evaluation.scoring",
-    "score_by_benchmark": "evaluation.scoring",
+    "score_by_benchmark": "evaluation.by_benchmark",
+    "train": "training.runs",
     "write_report": "diagnosis.error_report",
 }
 __all__ = ["__version__", *_HOMES]

@@ -17,11 +17,11 @@ def build(
     """Without a declaration, the content or `names` may show one; else the form decides."""
     folder = origin.files[0].absolute().parent if origin.files else None
     declaration = declaration or recognize(items, names, folder) or Declaration()
-    return _under(items, origin, declaration, declaration.task)
+    return _declared(items, origin, declaration)
 
 
 def redeclared(benchmark: Benchmark, declaration: Declaration) -> Benchmark:
-    return _under(benchmark.annotations, benchmark.origin, declaration, declaration.task)
+    return _declared(benchmark.annotations, benchmark.origin, declaration)
 
 
 def retasked(benchmark: Benchmark, task: str) -> Benchmark:
@@ -29,14 +29,13 @@ def retasked(benchmark: Benchmark, task: str) -> Benchmark:
     if task == benchmark.task.name:
         return benchmark
     own = benchmark.declaration
-    declaration = Declaration(own.name, own.title, task=task, submission=own.submission)
-    return _under(benchmark.annotations, benchmark.origin, declaration, task)
+    return redeclared(
+        benchmark, Declaration(own.name, own.title, task=task, submission=own.submission)
+    )
 
 
-def _under(
-    items: Annotations, origin: Origin, declaration: Declaration, task: str | None
-) -> Benchmark:
-    kind = task_named(task) if task else _task_by_form(items)
+def _declared(items: Annotations, origin: Origin, declaration: Declaration) -> Benchmark:
+    kind = task_named(declaration.task) if declaration.task else _task_by_form(items)
     if not _takes(kind, items) and origin.read_for:
         items = origin.read_for(kind)
     if not _takes(kind, items):

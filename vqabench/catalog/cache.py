@@ -22,6 +22,7 @@ from vqabench.io.storage import atomic_file, cache_home
 _CLOCK_TICK_NS = 2 * 10**9
 _KEPT_ENTRIES = 100
 _ALIGNMENT = 16
+_OFFSET_BYTES, _CHECKSUM_BYTES = 8, 4
 _ARRAY, _STRING_ARRAY, _COLUMN, _LISTS = range(4)
 
 
@@ -82,7 +83,8 @@ def _checksum(files: Sequence[Path]) -> int:
 def _read(entry: Path) -> Any:
     """The arrays are views of one buffer, for which NumPy asks for huge pages. Those fill fast."""
     content = np.fromfile(entry, np.uint8).data
-    if len(content) <= 12 or zlib.crc32(content[:-4]) != int.from_bytes(content[-4:]):
+    content, checksum = content[:-_CHECKSUM_BYTES], int.from_bytes(content[-_CHECKSUM_BYTES:])
+    if len(content) <= _OFFSET_BYTES or zlib.crc32(content) != checksum:
         raise ValueError("damaged cache entry")
 
     def unpack(packed: memoryview) -> Any:
@@ -97,7 +99,7 @@ def _read(entry: Path) -> Any:
             return np.array(parts, object)
         return Column(*parts) if kind == _COLUMN else TextLists(*parts)
 
-    return unpack(content[int.from_bytes(content[-12:-4]) : -12])
+    return unpack(content[int.from_bytes(content[-_OFFSET_BYTES:]) : -_OFFSET_BYTES])
 
 
 def _write(entry: Path, content: object) -> None:
@@ -107,10 +109,10 @@ def _write(entry: Path, content: object) -> None:
         with atomic_file(entry, durable=False) as scratch:
             with scratch.open("wb") as file:
                 packed = _pack(content, file)
-                file.writelines([packed, file.tell().to_bytes(8)])
+                file.writelines([packed, file.tell().to_bytes(_OFFSET_BYTES)])
             checksum = _checksum([scratch])
             with scratch.open("ab") as file:
-                file.write(checksum.to_bytes(4))
+                file.write(checksum.to_bytes(_CHECKSUM_BYTES))
         entries = sorted(entry.parent.glob("*.compiled"), key=lambda path: path.stat().st_mtime)
         for old in entries[:-_KEPT_ENTRIES]:
             old.unlink()

@@ -25,6 +25,10 @@ def installed() -> Iterator[Declaration]:
     return (read_declaration(Path(_INSTALLED.load(name)), name) for name in _INSTALLED.names())
 
 
+def known() -> list[Declaration]:
+    return [*built_in(), *installed()]
+
+
 def is_declaration_file(name: PathLike) -> bool:
     return Path(name).suffix.lower() == SUFFIX
 
@@ -43,9 +47,9 @@ def find(name: PathLike) -> Declaration | None:
 
 def require(name: PathLike) -> Declaration:
     if (declaration := find(name)) is None:
-        known = [*(each.name for each in built_in() if not each.needs), *_INSTALLED.names()]
+        names = [*(each.name for each in built_in() if not each.needs), *_INSTALLED.names()]
         raise UsageError(
-            f"Unknown benchmark {shorten(str(name))}. Choose from: {', '.join(known)}; or give "
+            f"Unknown benchmark {shorten(str(name))}. Choose from: {', '.join(names)}; or give "
             "your own TOML file."
         )
     return declaration

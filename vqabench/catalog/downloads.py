@@ -3,7 +3,6 @@
 import hashlib
 import shutil
 import tarfile
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from vqabench.catalog import declarations
@@ -18,51 +17,45 @@ from vqabench.plugins import import_object
 _TIMEOUT_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class Remote:
-    url: str
-    sha256: str | None = None
-    member: str | None = None
+def download(address: Address) -> Path:
+    """The file in the download cache, where it comes only once it is whole."""
+    import pooch
 
-    def download(self) -> Path:
-        """The file in the download cache, where it comes only once it is whole."""
-        import pooch
-
-        pooch.get_logger().setLevel("ERROR")
-        address = hashlib.sha256(f"{self.url} {self.sha256}".encode()).hexdigest()[:16]
-        target = _downloads() / f"{address}-{PurePosixPath(self.url).name}"
-        if target.is_file():
-            return target
-        downloader = pooch.HTTPDownloader(
-            progressbar=True, chunk_size=2**20, timeout=_TIMEOUT_SECONDS
-        )
-        try:
-            with scratch_folder(_downloads()) as folder:
-                whole = pooch.retrieve(self.url, self.sha256, path=folder, downloader=downloader)
-                return Path(whole).replace(target)
-        except ValueError as error:
-            raise FileError(f"{self.url} does not have its known SHA-256.") from error
-        except OSError as error:
-            reason = error.strerror or type(error).__name__
-            if (response := getattr(error, "response", None)) is not None:
-                reason = f"HTTP {response.status_code}"
-            raise FileError(f"Cannot download {self.url} ({reason}).") from error
-
-    def place_in(self, folder: Path) -> Path:
-        archive = self.download()
-        target = folder / PurePosixPath(self.member or self.url).name
-        if self.member is None:
-            return Path(shutil.copyfile(archive, target))
-        with reporting_read_errors(self.url, tarfile.TarError, StopIteration):
-            if self.url.endswith(".zip"):
-                with open_zip(self.url, archive) as zipped, target.open("wb") as file:
-                    member = next(n for n in data_members(zipped) if n.endswith(self.member))
-                    shutil.copyfileobj(zipped.open(member), file)
-                return target
-            with tarfile.open(archive) as packed, target.open("wb") as file:
-                found = (m for m in packed if PurePosixPath(m.name).name == self.member)
-                shutil.copyfileobj(next(filter(None, map(packed.extractfile, found))), file)
+    pooch.get_logger().setLevel("ERROR")
+    digest = hashlib.sha256(f"{address.url} {address.sha256}".encode()).hexdigest()[:16]
+    target = _downloads() / f"{digest}-{PurePosixPath(address.url).name}"
+    if target.is_file():
         return target
+    downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=_TIMEOUT_SECONDS)
+    try:
+        with scratch_folder(_downloads()) as folder:
+            whole = pooch.retrieve(address.url, address.sha256, path=folder, downloader=downloader)
+            return Path(whole).replace(target)
+    except ValueError as error:
+        raise FileError(f"{address.url} does not have its known SHA-256.") from error
+    except OSError as error:
+        reason = error.strerror or type(error).__name__
+        if (response := getattr(error, "response", None)) is not None:
+            reason = f"HTTP {response.status_code}"
+        raise FileError(f"Cannot download {address.url} ({reason}).") from error
+
+
+def _place_in(address: Address, folder: Path) -> Path:
+    """Download a file, and put it or the wanted member of its archive into `folder`."""
+    archive = download(address)
+    target = folder / PurePosixPath(address.member or address.url).name
+    if address.member is None:
+        return Path(shutil.copyfile(archive, target))
+    with reporting_read_errors(address.url, tarfile.TarError, StopIteration):
+        if address.url.endswith(".zip"):
+            with open_zip(address.url, archive) as zipped, target.open("wb") as file:
+                member = next(n for n in data_members(zipped) if n.endswith(address.member))
+                shutil.copyfileobj(zipped.open(member), file)
+            return target
+        with tarfile.open(archive) as packed, target.open("wb") as file:
+            found = (m for m in packed if PurePosixPath(m.name).name == address.member)
+            shutil.copyfileobj(next(filter(None, map(packed.extractfile, found))), file)
+    return target
 
 
 def _downloads() -> Path:
@@ -70,8 +63,11 @@ def _downloads() -> Path:
 
 
 def known_splits() -> dict[str, Split]:
-    known = [*declarations.built_in(), *declarations.installed()]
-    splits = {f"{each.name}-{key}": own for each in known for key, own in each.downloads.items()}
+    splits = {
+        f"{declaration.name}-{key}": split
+        for declaration in declarations.known()
+        for key, split in declaration.downloads.items()
+    }
     return dict(sorted(splits.items()))
 
 
@@ -80,18 +76,12 @@ def splits_named(name: str) -> dict[str, Split]:
     return {k: own for k, own in known_splits().items() if name in (k, k.rpartition("-")[0])}
 
 
-def _remote(address: Address) -> Remote:
-    return Remote(address.url, address.sha256, address.member)
-
-
 def fetch(split: Split, folder: Path) -> BenchmarkFiles:
     if split.convert:
-        files: BenchmarkFiles = import_object(split.convert)(
-            _remote(split.annotations).download(), folder
-        )
+        files: BenchmarkFiles = import_object(split.convert)(download(split.annotations), folder)
         return files
-    annotations = _remote(split.annotations).place_in(folder)
-    questions = _remote(split.questions).place_in(folder) if split.questions else None
+    annotations = _place_in(split.annotations, folder)
+    questions = _place_in(split.questions, folder) if split.questions else None
     return BenchmarkFiles(annotations, questions)
 
 

@@ -49,9 +49,9 @@ def load_benchmark(
         return redeclared(benchmark, declaration) if declaration else benchmark
     if not isinstance(benchmark, str | os.PathLike):
         records = as_records("the benchmark", benchmark, BENCHMARK_WRAPPERS)
-        read_asked = partial(load_questions, Path(questions)) if questions else None
-        source = Source(records, options, read_questions=read_asked, with_truth=with_truth)
-        origin = Origin("the given benchmark", read_questions=read_asked)
+        questions_reader = partial(load_questions, Path(questions)) if questions else None
+        source = Source(records, options, read_questions=questions_reader, with_truth=with_truth)
+        origin = Origin("the given benchmark", read_questions=questions_reader)
         return load_source(source, origin, declaration)
 
     name = resolve_name(benchmark) if isinstance(benchmark, str) else None
@@ -67,10 +67,9 @@ def load_benchmark(
     stored = {key: _as_stored(value) for key, value in options.items()}
     if as_:
         stored[_AS] = _as_stored(as_)
-    asked = _as_stored(Path(questions)) if questions else None
-    record = BenchmarkRecord(location, loaded.annotations.digest, asked, stored)
-    task = type(loaded.task)(loaded.annotations, replace(loaded.origin, record=record))
-    return Benchmark(task, loaded.declaration)
+    questions_file = _as_stored(Path(questions)) if questions else None
+    record = BenchmarkRecord(location, loaded.annotations.digest, questions_file, stored)
+    return loaded.with_origin(replace(loaded.origin, record=record))
 
 
 def _refuse_late_files(benchmark: Benchmark, given: Options) -> None:
@@ -109,16 +108,15 @@ def load_recorded(record: BenchmarkRecord, run: object, **changes: Any) -> Bench
 
 
 def is_recorded(benchmark: Benchmark, record: BenchmarkRecord) -> bool:
-    """A column of images that an earlier release did not know as one makes no other benchmark."""
+    """A stored run may record a digest that was taken without the column of images."""
     items = benchmark.annotations
     return record.digest in (items.digest, items.digest_without_images)
 
 
 def refuse_recorded_code(record: BenchmarkRecord, run: object) -> None:
     """A stored file may lead to a declaration, but only the user may lead to its code."""
-    for path in filter(
-        declarations.is_declaration_file, (record.location, *record.options.values())
-    ):
+    recorded = (record.location, *record.options.values())
+    for path in filter(declarations.is_declaration_file, recorded):
         own = declarations.require(path)
         names = (own.task, own.metric, own.extract, own.submission, *own.also_report)
         if code := next((name for name in names if name and is_import_path(name)), None):
@@ -180,7 +178,7 @@ def load_files(
     is_own = declaration is not None and declaration.annotations == str(files.annotations)
     name = name or (declaration.name if declaration and is_own else files.annotations.name)
     read = partial(read_records, files.annotations, BENCHMARK_WRAPPERS)
-    kept: list[Records] = []
+    kept: list[Records] = []  # the parsed file, if its task needs it again
     questions = partial(load_questions, files.questions) if files.questions else None
     paths = [path for role, path in files.by_role().items() if role != "images"]
     shards = parquet_shards(files.annotations) if files.annotations.is_dir() else []
@@ -242,7 +240,7 @@ def _read(task: type[Task], source: Source) -> Annotations:
     try:
         return task.read(source)
     except UnicodeEncodeError as error:
-        raise FileError(f"{source.records.source} holds text that is no valid Unicode.") from error
+        raise FileError(f"{source.records.source} holds text that is not valid Unicode.") from error
 
 
 def _outside_task(declaration: Declaration | None) -> type[Task] | None:

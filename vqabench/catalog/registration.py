@@ -22,7 +22,9 @@ def add(
     **task_options: Any,
 ) -> Manifest:
     files = loading.files_at(annotations).with_given(questions, loading.given_options(task_options))
-    return _register(name, replace(files, declaration=declarations.require(as_)) if as_ else files)
+    if as_:
+        files = replace(files, declaration=declarations.require(as_))
+    return _register(name, files)
 
 
 def _register(name: str, files: BenchmarkFiles) -> Manifest:
@@ -71,8 +73,7 @@ def listing() -> Document:
     for name in downloads.known_splits():
         if not registry.is_registered(name):
             rows.append([name, title_of(None), "can be fetched", ""])
-    known = [*declarations.built_in(), *declarations.installed()]
-    names = ", ".join(each.name for each in known if not each.needs)
+    names = ", ".join(each.name for each in declarations.known() if not each.needs)
     remark = f"These are recognized in your files, and --as takes their names: {names}."
     table = Table(["Name", "Task", "State", "Items"], rows, text_columns=(0, 1, 2))
     return Document("Benchmarks", [table], [remark])

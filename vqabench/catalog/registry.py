@@ -51,9 +51,7 @@ class Manifest(msgspec.Struct):
 
 def folder_of(name: str) -> Path:
     if not _NAME.fullmatch(name):
-        raise UsageError(
-            f"{shorten(name)} is no name for a benchmark: use letters, digits, . _ + -"
-        )
+        raise UsageError(f"{shorten(name)} can't name a benchmark. Use letters, digits and . _ + -")
     return data_home() / "benchmarks" / name
 
 
@@ -128,9 +126,8 @@ def questions_beside(annotations: Path) -> Path | None:
     """The questions file that is named like these annotations, or as the official one is."""
     name = annotations.name
     renamed = name
-    for word in ("annotations", "Annotations", "ANNOTATIONS"):
-        question_word = "questions" if word.islower() else "Questions"
-        renamed = renamed.replace(word, question_word.upper() if word.isupper() else question_word)
+    for in_case in (str.lower, str.capitalize, str.upper):
+        renamed = renamed.replace(in_case("annotations"), in_case("questions"))
     if renamed == name:
         return None
     for candidate in (renamed, renamed.replace("mscoco_", "OpenEnded_mscoco_", 1)):

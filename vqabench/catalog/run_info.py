@@ -102,7 +102,7 @@ def refuse_mixed_seeds(folders: Iterable[Path]) -> None:
             # A key that an older recipe lacks was off.
             one, two = method.get(key), other_method.get(key)
             if one != two and (one or two):
-                values = "" if key in _DIGESTS else f" ({one} and {two})"
+                values = "" if key in _inputs_of(runs[first]) else f" ({one} and {two})"
                 raise MatchError(
                     f"{first} and {other} are not seeds of one method: they differ in "
                     f"{key}{values}. {remedy}"
@@ -116,18 +116,21 @@ def refuse_mixed_seeds(folders: Iterable[Path]) -> None:
             )
 
 
-_DIGESTS = (
-    "their training data",
-    "their --val",
-    "their features or question text",
-    "their model's code",
-    "--init",
-)
-
-
 def _method_of(folder: Path, info: RunInfo) -> dict[str, Any]:
-    # Each seed may start from a pretraining run of its own.
-    data = (info.train and info.train.digest, info.val and info.val.digest, info.inputs, info.code)
-    method = {"the model": info.model, **dict(zip(_DIGESTS, (*data, bool(info.init)), strict=True))}
+    return {"the model": info.model, **_inputs_of(info), **_recipe_of(folder)}
+
+
+def _inputs_of(info: RunInfo) -> dict[str, object]:
+    """What seeds must share, by its name in a message. The values would tell a reader nothing."""
+    return {
+        "their training data": info.train and info.train.digest,
+        "their --val": info.val and info.val.digest,
+        "their features or question text": info.inputs,
+        "their model's code": info.code,
+        "--init": bool(info.init),  # each seed may start from a pretraining run of its own
+    }
+
+
+def _recipe_of(folder: Path) -> dict[str, Any]:
     recipe = {key.partition(".")[2]: value for key, value in read_recipe_keys(folder).items()}
-    return method | {key: value for key, value in recipe.items() if key not in FREE_KEYS}
+    return {key: value for key, value in recipe.items() if key not in FREE_KEYS}

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from vqabench.errors import UsageError, shorten
+from vqabench.evaluation.by_benchmark import score_by_benchmark
 from vqabench.evaluation.protection import protect_inputs
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.scoring import score_by_benchmark
 from vqabench.evaluation.splits import score_by_split
 from vqabench.progress import note
 

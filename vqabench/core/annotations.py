@@ -47,6 +47,10 @@ class Annotations:
         key = column_key(name)
         return next((c for title, c in self.lists.items() if column_key(title) == key), None)
 
+    def file_positions(self) -> Ints:
+        """Each item's record in the file, of which some may have been left out."""
+        return self.arrays.get("file_position", np.arange(len(self.ids)))
+
     def id_order(self) -> Ints:
         return np.argsort(self.ids)
 
@@ -60,7 +64,8 @@ class Annotations:
             column = self.columns[name].sorted()
             return [column.codes[order], column.labels]
 
-        start, types = _hashed(hashlib.sha256(), [self.ids[order], *truth]), parts_of("answer_type")
+        start = _hashed(hashlib.sha256(), [self.ids[order], *truth])
+        types = parts_of("answer_type")
         return replace(
             self,
             digest=_short(_hashed(start.copy(), [*parts_of("image_id"), *types])),

@@ -64,6 +64,10 @@ class Benchmark:
     def has_truth(self) -> bool:
         return self.task.has_truth
 
+    @property
+    def has_image_ids(self) -> bool:
+        return "image_id" in self.annotations.columns
+
     @cached_property
     def images(self) -> Ints:
         """A number for each item's image; without image ids, each item stands alone."""
@@ -86,6 +90,9 @@ class Benchmark:
     def score(self, run: Any, **options: Any) -> "vqabench.Result":
         """Short for `vqabench.score(run, self, **options)`."""
         return vqabench.score(run, self, **options)
+
+    def with_origin(self, origin: Origin) -> "Benchmark":
+        return replace(self, task=type(self.task)(self.annotations, origin))
 
     def with_columns(self, columns: Mapping[str, Column]) -> "Benchmark":
         """The same items with other questions or images, as the controls of `probe` need."""
@@ -152,7 +159,7 @@ class Benchmark:
             return {}
         images = self.annotations.columns.get("image_id")
         names = images.tolist() if images else list(map(str, self.ids.tolist()))
-        places = self.annotations.arrays.get("file_position", np.arange(len(self))).tolist()
+        places = self.annotations.file_positions().tolist()
         place_of_id = dict(zip(map(str, self.ids.tolist()), places, strict=True))
         return {
             name: partial(_picture_at, records, column, place, place_of_id)

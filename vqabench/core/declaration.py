@@ -79,7 +79,7 @@ def read_declaration(path: Path, name: str | None = None) -> Declaration:
             keys = tomllib.loads(text)
             declaration = msgspec.convert({"name": name or path.stem} | keys, Declaration)
         except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-            raise FileError(f"{path} is no benchmark declaration: {error}.") from error
+            raise FileError(f"{path} is not a benchmark declaration: {error}.") from error
     files = {
         role: str((path.parent / relative).resolve())
         for role in ("annotations", "questions", "images")

@@ -44,6 +44,11 @@ class Origin:
     # The annotations as another task of the same family reads them.
     read_for: "Callable[[type[Task]], Annotations] | None" = field(default=None, repr=False)
 
+    @property
+    def is_inside_a_run(self) -> bool:
+        """Whether the benchmark is the references that a run carries beside its predictions."""
+        return self.run_records is not None
+
 
 @dataclass(frozen=True)
 class Breakdown:
@@ -67,7 +72,7 @@ class Task(ABC):
     options: ClassVar[tuple[str, ...]] = ()
     file_options: ClassVar[tuple[str, ...]] = ()
     submission: ClassVar[str | None] = None  # the layout that its server takes
-    ids_may_be_rows: ClassVar[bool] = False
+    ids_may_be_rows: ClassVar[bool] = False  # then equal ids in two splits need not be one item
     # Whether the official figure takes a reply as written, so that extraction is shown beside it.
     scores_replies_as_written: ClassVar[bool] = False
     shows_categories: ClassVar[bool] = False

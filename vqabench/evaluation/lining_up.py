@@ -60,8 +60,8 @@ def line_up(
     record_of_item[rows] = records
     answered = record_of_item >= 0
     if answered.sum() < len(records):
-        repeats = by_record.values[records], by_record.values[record_of_item[rows]]
-        refuse_conflicts(run.source, benchmark, rows, *repeats)
+        given, kept = by_record.values[records], by_record.values[record_of_item[rows]]
+        refuse_conflicts(run.source, benchmark, rows, given, kept)
     outputs = by_record.take(record_of_item).only(answered)
     benchmark.task.check_outputs(outputs, run.source)
 

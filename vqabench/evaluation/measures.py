@@ -67,14 +67,14 @@ class Measured:
         return [own if name == own.name else load_metric(name, family) for name in names]
 
     @cached_property
-    def _available(self) -> list[Metric]:
+    def available_metrics(self) -> list[Metric]:
         return [each for each in self.shown_metrics if not each.unavailable(self.benchmark)]
 
     @cached_property
     def clusters(self) -> Ints:
         """For each scored item, a number that it shares with those that are resampled with it."""
         clusters = self.benchmark.images
-        for metric in self._available:
+        for metric in self.available_metrics:
             if (groups := metric.groups(self.benchmark)) is not None:
                 clusters = _connected(clusters, groups)
         return clusters[self.rows]
@@ -114,7 +114,7 @@ class Measured:
 
     def estimate(self, metric: Metric, items: Ints | None = None) -> Estimate | None:
         """A metric's figure over all items, or over those of one row of a breakdown."""
-        if metric not in self._available:
+        if metric not in self.available_metrics:
             return None
         scores = self._scores_of(metric)
         if items is None:
@@ -132,7 +132,7 @@ class Measured:
         return None if items is None else self.estimate(self.metric, self._repeated(items))
 
     def _repeated(self, items: Ints | None) -> Ints | None:
-        """The items, each as many times as it counts."""
+        """The items, each as many times as it counts. None stands for all of them, once."""
         if (weights := self.benchmark.weights) is None:
             return items
         items = np.arange(len(self.rows)) if items is None else items
@@ -147,16 +147,26 @@ class Measured:
         places = {key: place[rows] for key, rows in groups.items()}
         return {key: own[own >= 0] for key, own in places.items() if (own >= 0).any()}
 
-    def _measure(self, metric: Metric, place: tuple[str, str, str], items: Ints | None) -> Measure:
-        value_key = "value" if self.metric.shown_with or place[0] == METRICS else "accuracy"
-        estimate = self.estimate(metric, items)
-        return Measure(*place, estimate, metric.lower_is_better, value_key, metric.has_direction)
+    def _measure(
+        self, metric: Metric, section: str, key: str, label: str, items: Ints | None = None
+    ) -> Measure:
+        return Measure(
+            section,
+            key,
+            label,
+            estimate=self.estimate(metric, items),
+            lower_is_better=metric.lower_is_better,
+            value_key="value" if self.metric.shown_with or section == METRICS else "accuracy",
+            has_direction=metric.has_direction,
+        )
 
     @cached_property
     def headline(self) -> Measure:
         own = self.metric
-        place = (METRICS, own.name, own.label) if own.shown_with else (OVERALL, OVERALL, "Overall")
-        headline = self._measure(own, place, None)
+        if own.shown_with:
+            headline = self._measure(own, METRICS, own.name, own.label)
+        else:
+            headline = self._measure(own, OVERALL, OVERALL, "Overall")
         if headline.estimate:
             _require_within_bounds(own, headline.estimate.value)
         return headline
@@ -167,14 +177,14 @@ class Measured:
         measures = [
             self.headline
             if metric is self.metric
-            else self._measure(metric, (METRICS, metric.name, metric.label), None)
+            else self._measure(metric, METRICS, metric.name, metric.label)
             for metric in self.shown_metrics
         ]
         for breakdown in self.benchmark.breakdowns:
             for key, items in self.items_in(breakdown.groups).items():
                 name = key or NO_VALUE
-                place = (breakdown.section, name, breakdown.labels.get(key) or name)
-                measures.append(self._measure(self.metric, place, items))
+                label = breakdown.labels.get(key) or name
+                measures.append(self._measure(self.metric, breakdown.section, name, label, items))
         return measures
 
     @cached_property
@@ -183,14 +193,12 @@ class Measured:
             return []
         groups = self.items_in(self.benchmark.groups(by))
         is_category = self.benchmark.is_category_column(by)
-        return [
-            self._measure(
-                self.metric,
-                (BY, key or NO_VALUE, key or NO_VALUE),
-                groups[key] if is_category else self._repeated(groups[key]),
-            )
-            for key in sorted(groups, key=lambda key: _slice_order(key, groups))
-        ]
+        measures = []
+        for key in sorted(groups, key=lambda key: _slice_order(key, groups)):
+            name, items = key or NO_VALUE, groups[key]
+            counted = items if is_category else self._repeated(items)
+            measures.append(self._measure(self.metric, BY, name, name, counted))
+        return measures
 
     def section(self, section: str) -> dict[str, Estimate]:
         measures = self.slice_measures if section == BY else self.measures

@@ -1,4 +1,4 @@
-"""No output takes the place of an input, of part of a run folder, or unasked of anyone's data."""
+"""An output never replaces an input or part of a run folder, nor other data unasked."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _OWN_TABLE = re.compile(
     rb'\A\{\s*"signature":\s*"(vqabench|quoted):'  # JSON
     rb"|\A[^\n{\[]*(,signature\b|\bci_low,ci_high\b)"  # CSV
     rb"|\A[^\n]*\b" + ITEM_TABLE_MARK.encode() + rb"\b"
-    rb'|\A[^\n}]*\bprediction"?[,\t:][^\n}]*\baccuracy"?[,\t:][^\n}]*\bplain\b'  # without the mark
+    rb'|\A[^\n}]*\bprediction"?[,\t:][^\n}]*\baccuracy"?[,\t:][^\n}]*\bplain\b'  # an unmarked one
 )
 
 
@@ -44,8 +44,9 @@ def protect_inputs(
     files = [file for result in results for file in result.files]
     files += [file for benchmark in benchmarks for file in benchmark.origin.files]
     refuse_overwriting(targets, [*files, *filter(None, others)])
-    for target in filter(is_part_of_a_run, targets):
-        raise FileError(f"{target} is part of a run folder. Write to another file.")
+    for target in targets:
+        if is_part_of_a_run(target):
+            raise FileError(f"{target} is part of a run folder. Write to another file.")
     if not overwrite:
         refuse_replacing_data(targets)
 

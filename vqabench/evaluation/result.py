@@ -13,9 +13,10 @@ from vqabench.core.annotations import digest_of
 from vqabench.core.metric import Aside
 from vqabench.errors import counted
 from vqabench.evaluation import replies
+from vqabench.evaluation.item_table import item_table
 from vqabench.evaluation.lining_up import Reading
 from vqabench.evaluation.measures import METRICS, OVERALL, Measure, Measured, means_over
-from vqabench.evaluation.protection import ITEM_TABLE_MARK, protect_inputs
+from vqabench.evaluation.protection import protect_inputs
 from vqabench.evaluation.result_tables import category_table, measure_table, selective_table
 from vqabench.io.columns import Ints
 from vqabench.io.storage import PathLike
@@ -49,6 +50,10 @@ class Result(Measured, Renderable):
             return self
         outputs = [task.extract(seed, self.rows, extractor) for seed in self.outputs]
         return replace(self, settings=replace(self.settings, extract=extractor), outputs=outputs)
+
+    def renamed(self, name: str) -> Self:
+        """Under its own name it is the same object, with all that it has computed."""
+        return self if name == self.name else replace(self, name=name)
 
     @cached_property
     def as_written(self) -> Self | None:
@@ -98,7 +103,6 @@ class Result(Measured, Renderable):
     @property
     def signature(self) -> str:
         benchmark, settings = self.benchmark, self.settings
-        has_images = "image_id" in benchmark.annotations.columns
         whole = len(self.rows) == len(benchmark)
         parts = {
             "vqabench": VERSION,
@@ -109,7 +113,7 @@ class Result(Measured, Renderable):
             "extract": settings.extract,
             "ids": None if whole else digest_of(np.sort(benchmark.ids[self.rows])),
             "missing": settings.missing,
-            "resample": "images" if has_images else f"{benchmark.item_noun}s",
+            "resample": "images" if benchmark.has_image_ids else f"{benchmark.item_noun}s",
             "resamples": settings.resampling.resamples,
             "seed": settings.resampling.seed,
         }
@@ -123,7 +127,7 @@ class Result(Measured, Renderable):
 
     def how_read(self) -> str:
         reading = self.reading
-        own = ", references in the run" if self.benchmark.origin.run_records is not None else ""
+        own = ", references in the run" if self.benchmark.origin.is_inside_a_run else ""
         return (
             f"layout {reading.layout}, predictions in {reading.prediction_column}{own}, "
             f"joined on {reading.joined_on}, extractor {self.settings.extract}"
@@ -147,19 +151,23 @@ class Result(Measured, Renderable):
 
     def all_notes(self) -> list[str]:
         """What happened while the run was read."""
-        blanks = replies.count_blanks(self)
-        notes = [f"{self.name} has {counted(blanks, 'blank answer')}."] if blanks else []
+        notes, blanks = list(self.notes), replies.count_blanks(self)
+        if blanks:
+            notes.append(f"{self.name} has {counted(blanks, 'blank answer')}.")
         if example := replies.example_if_none_is_right(self):
             notes.append(f"No answer of {self.name} is right, so check how it was saved. {example}")
-        return [*self.notes, *notes]
+        return notes
 
     def caveats(self) -> list[str]:
-        """What holds for every run on this benchmark."""
+        """What limits the meaning of the figures. Tables of several runs say each once."""
         benchmark, sizes = self.benchmark, self.benchmark.declaration.sizes
         caveats = [*benchmark.annotations.notes, *benchmark.task.caveats()]
-        if sizes and len(benchmark) not in sizes and benchmark.origin.run_records is not None:
+        if sizes and len(benchmark) not in sizes and benchmark.origin.is_inside_a_run:
             whole = " or ".join(f"{size:,}" for size in sizes)
-            caveats.append(f"This is no whole split of {benchmark.name}, which has {whole}.")
+            caveats.append(
+                f"This is not a whole split of {benchmark.name}, which has {whole} "
+                f"{benchmark.item_noun}s."
+            )
         task = benchmark.task
         if benchmark.declaration.votes and isinstance(task, VqaTask) and not task.are_votes:
             caveats.append(
@@ -168,7 +176,7 @@ class Result(Measured, Renderable):
             )
         if benchmark.weights is not None and benchmark.weights.max() > 1:
             caveats.append(f"A {benchmark.item_noun} counts once in each of its categories.")
-        if "image_id" not in benchmark.annotations.columns:
+        if not benchmark.has_image_ids:
             caveats.append(f"There are no image ids, so {benchmark.item_noun}s are resampled.")
         if self.duplicate_seeds:
             copies = counted(self.duplicate_seeds, "file")
@@ -280,40 +288,17 @@ class Result(Measured, Renderable):
             tables.append(selective_table(self.selective))
         return Document(f"{self.name} on {self.scope()}", tables, self.remarks(), self.signature)
 
-    def item_columns(self) -> dict[str, list[Any]]:
-        """One row per item. With several seeds, the scores are their means."""
-        benchmark, rows = self.benchmark, self.rows
-        columns = {benchmark.task.id_title: benchmark.ids[rows].tolist()}
-        columns |= {key: c.take(rows).tolist() for key, c in benchmark.annotations.columns.items()}
-        columns |= benchmark.task.item_columns(self.outputs, rows)
-        by_seed = [self._item_values(seed) for seed in range(self.seeds)]
-        for title in by_seed[0]:
-            means = np.mean([values[title] for values in by_seed], axis=0)
-            columns[title] = np.where(np.isnan(means), np.array(None), means).tolist()
-        return columns | {ITEM_TABLE_MARK: [self.metric.name] * len(rows)}
-
-    def _item_values(self, seed: int) -> dict[str, Any]:
-        items, metric = self.items[seed], self.metric
-        has_own_column = metric.shown_with and items.once(metric.statistics).ndim == 1
-        values = {} if has_own_column else {"accuracy": self.scores[seed]}
-        for each in self._available:
-            statistics = items.once(each.statistics)
-            is_own = each is metric and np.array_equal(statistics, self.scores[seed])
-            if statistics.ndim == 1 and (has_own_column or not is_own):
-                values[each.name] = statistics
-        return values | metric.item_columns(items)
-
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.item_columns())
+        return pd.DataFrame(item_table(self))
 
     def save_items(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the per-item scores as CSV, TSV, JSON, JSON Lines or Parquet."""
         from vqabench.report.formats import write_table
 
         protect_inputs([path], [self], overwrite=overwrite)
-        write_table(Path(path), self.item_columns())
+        write_table(Path(path), item_table(self))
 
     def __repr__(self) -> str:
         return f"<Result {self.name} on {self.scope()}: {self.overall.value:.2f}>"

@@ -12,16 +12,12 @@ from vqabench.core.run import Run
 from vqabench.errors import (
     MatchError,
     MissingPredictions,
-    NoAnswers,
-    NoFigure,
     OtherBenchmark,
-    UnknownBenchmark,
     UsageError,
     a_few,
     listed,
     require_choice,
 )
-from vqabench.evaluation import settings as rules
 from vqabench.evaluation.coverage import ERROR, MISSING_POLICIES, rows_to_score
 from vqabench.evaluation.finding import Finder
 from vqabench.evaluation.grouping import group_by_benchmark
@@ -34,12 +30,18 @@ from vqabench.evaluation.run_files import (
     refuse_checkpoints,
     refuse_mixed_methods,
 )
+from vqabench.evaluation.settings import (
+    Settings,
+    choose_extractor,
+    choose_metric,
+    choose_protocol,
+    under_chosen_task,
+)
 from vqabench.evaluation.shards import notes_on_shards, seeds_of
 from vqabench.evaluation.subsets import Subset
 from vqabench.io.columns import Column
 from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike
-from vqabench.layouts import layout_named
 from vqabench.metrics import MetricChoice
 from vqabench.progress import progress
 from vqabench.stats.inference import SCORE_RESAMPLES, Resampling
@@ -90,7 +92,7 @@ def score_runs(runs: Sequence[Any], benchmark: Any = None, **keywords: Any) -> l
     options = ScoreOptions.of(keywords)
     finder = options.finder()
     if all(isinstance(run, Column) for run in runs):  # answers in the benchmark's own order
-        loaded = rules.under_chosen_task(finder.load(benchmark), options.metric, [])
+        loaded = under_chosen_task(finder.load(benchmark), options.metric, [])
         method = Method(options.name or "run", [])
         return [_result(method, [LinedUp.of_answers(run)], loaded, options) for run in runs]
     if benchmark is not None:
@@ -100,14 +102,13 @@ def score_runs(runs: Sequence[Any], benchmark: Any = None, **keywords: Any) -> l
     for method in methods:
         if method.is_folder and len(groups := group_by_benchmark(method.runs, finder)) > 1:
             raise MatchError(
-                f"{method.path} holds runs on {len(groups)} benchmarks "
-                f"({a_few(Path(group[0].source).name for group in groups)}). Name one file, or "
-                f"for a table of them all: vqabench leaderboard {method.path}"
+                f"{method.path} holds runs on {len(groups)} benchmarks ({_file_of_each(groups)}). "
+                f"Name one file, or for a table of them all: vqabench leaderboard {method.path}"
             )
-    return _score_on_one_benchmark(methods, options, finder)
+    return score_on_found_benchmark(methods, options, finder)
 
 
-def _score_on_one_benchmark(
+def score_on_found_benchmark(
     methods: Sequence[Method], options: ScoreOptions, finder: Finder
 ) -> list[Result]:
     try:
@@ -117,49 +118,13 @@ def _score_on_one_benchmark(
         if len(groups := group_by_benchmark(runs, finder)) == 1:
             raise
         raise MatchError(
-            f"The runs are on {len(groups)} different benchmarks "
-            f"({a_few(Path(group[0].source).name for group in groups)}). For a table of "
-            f"benchmarks, give each model's folder. {refusal}"
+            f"The runs are on {len(groups)} different benchmarks ({_file_of_each(groups)}). "
+            f"For a table of benchmarks, give each model's folder. {refusal}"
         ) from refusal
 
 
-def score_by_benchmark(
-    runs: Sequence[Any], benchmark: Any = None, **keywords: Any
-) -> dict[str, dict[str, Result]]:
-    """From each run's name to its result on each benchmark that its folder holds."""
-    if benchmark is not None:
-        return _in_one_column(score_runs(runs, benchmark, **keywords))
-    options = ScoreOptions.of(keywords)
-    finder, methods = options.finder(), read_methods(runs, options)
-    groups = []
-    if any(method.is_folder for method in methods):
-        groups = group_by_benchmark([run for method in methods for run in method.runs], finder)
-    if all(sum(not set(group).isdisjoint(m.runs) for group in groups) < 2 for m in methods):
-        return _in_one_column(_score_on_one_benchmark(methods, options, finder))
-    if options.as_ or options.metric or options.subset is not None or options.by:
-        raise UsageError("--as, --metric, --subset and --by are for one benchmark, not several.")
-
-    columns, notes = [], [note for method in methods for note in method.notes]
-    with progress("Scoring", len(groups)) as advance:
-        for group in groups:
-            present = [
-                replace(method, runs=own, notes=[])
-                for method in methods
-                if (own := [run for run in method.runs if run in group])
-            ]
-            try:
-                columns.append(score_methods(present, None, options, finder))
-            except (NoAnswers, NoFigure, UnknownBenchmark) as reason:
-                notes.append(f"Passed over {Path(group[0].source).name}. {reason}")
-            advance(1)
-    if not columns:
-        raise MatchError(f"No file can be scored. {notes[-1]}")
-    columns[0][0] = replace(columns[0][0], notes=[*notes, *columns[0][0].notes])
-    table: dict[str, dict[str, Result]] = {method.name: {} for method in methods}
-    for title, results in zip(_column_titles(columns), columns, strict=True):
-        for result in results:
-            table[result.name][title] = result
-    return table
+def _file_of_each(groups: Sequence[Sequence[Run]]) -> str:
+    return a_few(Path(group[0].source).name for group in groups)
 
 
 def results_of(runs: Any, benchmark: Any, **options: Any) -> list[Result]:
@@ -172,24 +137,6 @@ def results_of(runs: Any, benchmark: Any, **options: Any) -> list[Result]:
     return on_shared_items(runs, options.get("missing"))
 
 
-def _in_one_column(results: list[Result]) -> dict[str, dict[str, Result]]:
-    return {result.name: {result.benchmark.title: result} for result in results}
-
-
-def _column_titles(columns: list[list[Result]]) -> list[str]:
-    """Two splits of one benchmark are told apart by their files' names."""
-    titles = [results[0].benchmark.title for results in columns]
-    for place, results in enumerate(columns):
-        first = results[0]
-        is_shared = sum(other[0].benchmark.title == first.benchmark.title for other in columns) > 1
-        is_nameless = is_shared or not first.benchmark.declaration.title
-        if is_nameless and first.files and first.benchmark.origin.run_records is not None:
-            file = first.files[0]
-            named = layout_named(first.reading.layout).data_set_named(file)
-            titles[place] = named or file.stem.removeprefix(f"{first.name}_")
-    return distinct(titles)
-
-
 def read_methods(
     runs: Sequence[Any], options: ScoreOptions, benchmark: Benchmark | None = None
 ) -> list[Method]:
@@ -199,6 +146,7 @@ def read_methods(
             method = read_method(run, options.layout, options.column)
             methods.append(_without_annotations(method, benchmark, options))
             advance(1)
+    # Runs with the same name are told apart by their folders, or else by a number.
     plain = [options.name or method.name for method in methods]
     names = distinct(
         f"{_folder_above(method)}/{name}" if plain.count(name) > 1 and method.path else name
@@ -215,7 +163,8 @@ def _folder_above(method: Method) -> str:
 def _without_annotations(
     method: Method, benchmark: Benchmark | None, options: ScoreOptions
 ) -> Method:
-    if benchmark is None or options.column or benchmark.origin.run_records is not None:
+    """A folder of runs may hold the benchmark's own files too."""
+    if benchmark is None or options.column or benchmark.origin.is_inside_a_run:
         return method
     own = set(map(os.path.realpath, benchmark.origin.files))
     runs = [run for run in method.runs if os.path.realpath(run.source) not in own or run.references]
@@ -230,14 +179,15 @@ def _without_annotations(
 def score_methods(
     methods: Sequence[Method], benchmark: Benchmark | None, options: ScoreOptions, finder: Finder
 ) -> list[Result]:
+    """One result for each method, all on the same items. Without `benchmark`, it is found."""
     runs = [run for method in methods for run in method.runs]
     if benchmark is None:
         may_be_partial = options.missing not in (None, ERROR) or options.subset is not None
         benchmark = finder.benchmark_for(runs, may_be_partial)
         trained_with = {method.missing for method in methods} - {None, ERROR}
         options = replace(options, missing=options.missing or next(iter(trained_with), None))
-    benchmark = rules.under_chosen_task(benchmark, options.metric, runs)
-    rules.choose_metric(benchmark, options.metric)  # its refusal says more than the join's would
+    benchmark = under_chosen_task(benchmark, options.metric, runs)
+    choose_metric(benchmark, options.metric)  # its refusal says more than the join's would
 
     results, coverage, gaps = [], [], []
     with paused_collector(), progress("Scoring", len(methods), shown=len(methods) > 2) as advance:
@@ -287,28 +237,30 @@ def _lined_up(
 def _result(
     method: Method, seeds: Sequence[LinedUp], benchmark: Benchmark, options: ScoreOptions
 ) -> Result:
-    metric = rules.choose_metric(benchmark, options.metric)
-    settings = rules.Settings(
-        rules.choose_protocol(benchmark, metric, options.protocol),
-        metric.name,
-        options.missing or ERROR,
-        options.by,
-        Resampling(options.resamples, options.seed),
-        rules.choose_extractor(benchmark, options.extract, options.protocol),
+    metric = choose_metric(benchmark, options.metric)
+    settings = Settings(
+        protocol=choose_protocol(benchmark, metric, options.protocol),
+        metric=metric.name,
+        missing=options.missing or ERROR,
+        by=options.by,
+        resampling=Resampling(options.resamples, options.seed),
+        extract=choose_extractor(benchmark, options.extract, options.protocol),
     )
     if options.by:
-        benchmark.groups(options.by)
+        benchmark.groups(options.by)  # refuses an unknown column now, and not when it is shown
     rows, notes = rows_to_score(benchmark, seeds, options.subset, settings.missing)
-    scored = [s.outputs.take(rows) if len(rows) < len(benchmark) else s.outputs for s in seeds]
+    scored = [seed.outputs for seed in seeds]
+    if len(rows) < len(benchmark):
+        scored = [outputs.take(rows) for outputs in scored]
     written = distinct_seeds(scored)
     return Result(
-        method.name,
-        benchmark,
-        settings,
-        metric,
-        rows,
-        [benchmark.task.extract(outputs, rows, settings.extract) for outputs in written],
-        seeds[0].reading,
+        name=method.name,
+        benchmark=benchmark,
+        settings=settings,
+        metric=metric,
+        rows=rows,
+        outputs=[benchmark.task.extract(outputs, rows, settings.extract) for outputs in written],
+        reading=seeds[0].reading,
         notes=[*method.notes, *notes],
         files=[file for seed in seeds for file in seed.files],
         duplicate_seeds=len(seeds) - len(written),

@@ -39,7 +39,7 @@ def under_chosen_task(
 def choose_metric(benchmark: Benchmark, choice: MetricChoice | None) -> Metric:
     declaration = benchmark.declaration
     if declaration.needs and choice is None:
-        is_own = benchmark.origin.run_records is not None and benchmark.origin.files
+        is_own = benchmark.origin.is_inside_a_run and benchmark.origin.files
         name = benchmark.origin.files[0].name if is_own else benchmark.name
         raise NoAnswers(
             f"{name} is of {declaration.title}, whose official score needs "

@@ -80,9 +80,8 @@ def _one_run(method: Method, benchmark: Benchmark, pad: bool) -> LinedUp:
     if others:
         raise UsageError(f"{method.path} holds {len(files)} seeds, and a submission takes one.")
     if len(absent := benchmark.ids[~whole.outputs.answered]) and not pad:
-        is_plain_gap = not whole.other_ids and not advice_on_gap(whole, len(absent), len(benchmark))
         advice = "To fill those with blanks, pass --pad."
-        if not is_plain_gap:
+        if whole.other_ids or advice_on_gap(whole, len(absent), len(benchmark)):
             advice = "Check that the run is whole, with all its shards, and for these questions."
         raise MatchError(
             f"{whole.source} has no prediction for {len(absent):,} of "

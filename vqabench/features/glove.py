@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from vqabench.catalog.downloads import Remote
+from vqabench.catalog.downloads import download
+from vqabench.core.declaration import Address
 from vqabench.errors import FileError
 from vqabench.io.columns import Floats
 from vqabench.io.source import data_members, open_zip, reporting_read_errors
 
 DOWNLOAD = "download"
-GLOVE_6B = Remote("https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip")
+GLOVE_6B = Address("https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip")
 
 
 def read_glove(location: str, words: Collection[str], width: int) -> dict[str, Floats]:
@@ -32,7 +33,7 @@ def read_glove(location: str, words: Collection[str], width: int) -> dict[str, F
 
 def _download() -> Path:
     try:
-        return GLOVE_6B.download()
+        return download(GLOVE_6B)
     except FileError as error:
         remedy = "Give the vectors with --glove FILE, or use a small encoder's: --glove minilm"
         raise FileError(f"{error} {remedy}") from error

@@ -29,8 +29,8 @@ def also_in(benchmark: Benchmark, other: Benchmark, among: Mask) -> Mask:
     if own_images is None or images is None:  # ids may restart in each split
         return np.asarray(same_id & (own_words == text.codes[twins]))
     pairs = pair_codes(image, text.codes)[among]
-    same_words = (own_words >= 0) & np.isin(pair_codes(own_image, own_words), pairs)
-    return same_words | (same_id & (benchmark.task.family != "refexp"))  # its ids may be rows
+    same_words: Mask = (own_words >= 0) & np.isin(pair_codes(own_image, own_words), pairs)
+    return same_words if benchmark.task.ids_may_be_rows else same_words | same_id
 
 
 def _words(text: str) -> str:
