@@ -53,6 +53,10 @@ def is_made_of_shapes(items: Annotations) -> bool:
 def names_for(family: str, first_id: object) -> list[str]:
     """The built-in benchmarks that a run may be for, told from an id without making any."""
     key = str(first_id)
-    splits = [split for split, first in FIRST_IMAGE_IDS.items() if key[:5] == str(first)[:5]]
-    suffixes = tuple(splits) if len(key) > 10 else ()
-    return [name for name, own in BUILT_IN.items() if own == family and name.endswith(suffixes)]
+    # An item's id is its scene's, and then more digits or the number of its round.
+    splits = tuple(
+        split
+        for split, first in FIRST_IMAGE_IDS.items()
+        if key[:5] == str(first)[:5] and len(key) > len(str(first))
+    )
+    return [name for name, own in BUILT_IN.items() if own == family and name.endswith(splits)]

@@ -30,7 +30,8 @@ def refexp_records(split: str) -> list[dict[str, Any]]:
     for scene in scenes(split):
         for position, thing in enumerate(scene.things):
             ways = [f"the object at the {thing.place}"]
-            ways += [f"the {thing.shape}"] * (thing in scene.alone_in("shape"))
+            if thing in scene.alone_in("shape"):
+                ways.append(f"the {thing.shape}")
             if thing in scene.alone_in("color"):
                 ways += [f"the {thing.color} object", f"the {thing.color} {thing.shape}"]
             ids = {"sent_id": scene.image_id * 100 + position, "image": scene.image_id}
@@ -48,8 +49,9 @@ def _vcr_record(dice: Dice, scene: Scene, thing: Thing) -> dict[str, Any]:
     colors = [f"it is {color}" for color in dice.shuffled(absent)[:3]]
     answers, answer = _choices(dice, f"it is {thing.color}", colors)
     elsewhere = dice.shuffled([place for place in PLACES if place != thing.place])[:3]
-    reason = f"the {thing.shape} is the one at the {{}}".format
-    rationales, rationale = _choices(dice, reason(thing.place), list(map(reason, elsewhere)))
+    reason = f"the {thing.shape} is the one at the"
+    wrong_reasons = [f"{reason} {place}" for place in elsewhere]
+    rationales, rationale = _choices(dice, f"{reason} {thing.place}", wrong_reasons)
     return {
         "annot_id": scene.image_id * 100 + scene.things.index(thing),
         "img_fn": f"{scene.image_id}.png",

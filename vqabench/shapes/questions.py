@@ -8,6 +8,7 @@ from vqabench.shapes.scenes import COLORS, PLACES, SHAPES, SIZES, Dice, Scene, s
 QUESTIONS_PER_SCENE = 6
 # How often a question is kept when its answer is not one that the split favours.
 _AGAINST_THE_PRIOR = 0.2
+_PAIR_AGAINST_THE_PRIOR = 0.5  # for an answer of two colours
 _NUMBER_WORDS = ("none", "one", "two", "three", "four", "five")
 _SYNONYMS = {
     "gray": "grey",
@@ -79,8 +80,10 @@ def _human_answer(dice: Dice, answer: str) -> str:
     roll = dice.chance()
     if roll < 0.8:
         return answer
+    if roll < 0.83:
+        return f"{answer.capitalize()}."
     if roll < 0.86:
-        return answer.capitalize() + "." * (roll < 0.83)
+        return answer.capitalize()
     if answer.isdecimal():
         return _NUMBER_WORDS[int(answer)] if roll < 0.97 else str(int(answer) + 1)
     if answer in ("yes", "no"):
@@ -93,6 +96,12 @@ def _human_answer(dice: Dice, answer: str) -> str:
     return "not sure"
 
 
+def _answer_type(answer: str) -> str:
+    if answer in ("yes", "no"):
+        return "yes/no"
+    return "number" if answer.isdecimal() else "other"
+
+
 def vqa_records(split: str) -> list[dict[str, Any]]:
     dice = Dice(f"questions {split}")
     records = []
@@ -103,19 +112,17 @@ def vqa_records(split: str) -> list[dict[str, Any]]:
             if question := ask(dice, scene):
                 rest, answer = question
                 with_the_prior = (answer in favoured) != (split == "test")
-                if with_the_prior or dice.chance() < _AGAINST_THE_PRIOR + 0.3 * (" and " in answer):
+                kept = _PAIR_AGAINST_THE_PRIOR if " and " in answer else _AGAINST_THE_PRIOR
+                if with_the_prior or dice.chance() < kept:
                     asked[f"{opening} {rest}?".capitalize()] = (opening, answer)
         for position, (text, (opening, answer)) in enumerate(asked.items()):
-            kind = (
-                "number" if answer.isdecimal() else "yes/no" if answer in ("yes", "no") else "other"
-            )
             records.append(
                 {
                     "question_id": scene.image_id * 100 + position,
                     "image_id": scene.image_id,
                     "question": text.replace(" a orange", " an orange"),
                     "question_type": opening,
-                    "answer_type": kind,
+                    "answer_type": _answer_type(answer),
                     "answers": [_human_answer(dice, answer) for _ in range(10)],
                 }
             )

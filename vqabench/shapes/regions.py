@@ -9,6 +9,9 @@ from vqabench.shapes.scenes import CANVAS, CELL
 
 _SILHOUETTE = 7
 _LEVELS = np.linspace(0, 1, 3)
+# The silhouette, the colour of each half, and the size; and then the cell's place.
+_CONTENT_WIDTH = _SILHOUETTE**2 + 2 * len(_LEVELS) ** 3 + len(_LEVELS)
+_PLACE_WIDTH = len(_LEVELS) ** 2
 _CELLS = [(x, y) for y in range(0, CANVAS, CELL) for x in range(0, CANVAS, CELL)]
 
 
@@ -23,10 +26,10 @@ def _nearness(values: Floats) -> Floats:
 def describe(pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
     """Each cell's features, and the box around what the cell holds."""
     drawn = np.abs(pixels.astype(np.int16) - BACKGROUND).sum(axis=2) > 60
-    features = np.zeros((len(_CELLS), _SILHOUETTE**2 + 2 * 27 + 3 + 9))
+    features = np.zeros((len(_CELLS), _CONTENT_WIDTH + _PLACE_WIDTH))
     boxes = np.array([(x, y, x + CELL, y + CELL) for x, y in _CELLS], np.float32)
     for cell, (x, y) in enumerate(_CELLS):
-        features[cell, -9:] = _nearness(np.array([x, y]) / (CANVAS - CELL))
+        features[cell, _CONTENT_WIDTH:] = _nearness(np.array([x, y]) / (CANVAS - CELL))
         rows, columns = np.nonzero(drawn[y : y + CELL, x : x + CELL])
         if not len(rows):
             continue
@@ -45,5 +48,5 @@ def describe(pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
         left, *right = map(_nearness, halves)
         size = _nearness(np.array([(x2 - x1) / CELL]))
         parts = [(samples.ravel() - 0.5) * 0.6, 2 * left, 2 * (right or [left])[0], size]
-        features[cell, :-9] = np.concatenate(parts)
+        features[cell, :_CONTENT_WIDTH] = np.concatenate(parts)
     return features, boxes
