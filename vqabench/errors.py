@@ -1,4 +1,4 @@
-"""The errors that library code raises. Only the command line prints them."""
+"""The errors that library code raises, which only the command line prints, and their wording."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
@@ -72,10 +72,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def joined_with_and(parts: Iterable[str]) -> str:
+    *most, last = parts
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def listed(given: Any) -> list[Any]:
     """An argument that may be one thing or several. A string or a dict is one."""
     is_one = isinstance(given, str | Mapping) or not isinstance(given, Sequence | Set | Iterator)
     return [given] if is_one else list(given)
+
+
+def refuse_newer_format(source: object, version: object, newest: int) -> None:
+    if isinstance(version, int) and version > newest:
+        raise FileError(f"{source} was written by a newer vqabench. Upgrade to use it.")
 
 
 def require_choice(kind: str, value: object, choices: Collection[str]) -> None:

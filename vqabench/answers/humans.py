@@ -11,7 +11,7 @@ from vqabench.answers import normalize
 from vqabench.answers.protocols import PROTOCOLS, Normalizer, Rule
 from vqabench.io.columns import Column, Floats, Ints, Mask, index_of, look_up, ragged_positions
 
-METRICS = ("leave-one-out", "plain")
+FORMULAS = ("leave-one-out", "plain")  # of VQA accuracy
 NO_RULE = -1
 # These agree with `full` on an answer of only letters, digits and spaces, which most are.
 _LIKE_FULL = (normalize.standard, normalize.mmf)
@@ -19,10 +19,10 @@ _SENTENCES_FROM = 10  # characters of distinct predictions per question
 _TALLY_BLOCK = 4_096  # questions, whose sort keys then stay in the processor's cache
 
 
-def credit(matches: Ints, humans: Ints, metric: str) -> Floats:
+def credit(matches: Ints, humans: Ints, formula: str) -> Floats:
     """The accuracy, from 0 to 1, of an answer that `matches` of `humans` people gave."""
     plain: Floats = np.minimum(matches / np.minimum(humans, 3), 1.0)
-    if metric == "plain":
+    if formula == "plain":
         return plain
     # Dropping one of the matching humans leaves one match fewer; dropping another changes nothing.
     kept = matches * np.minimum(matches - 1, 3) + (humans - matches) * np.minimum(matches, 3)

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from vqabench.core.declaration import Declaration
-from vqabench.errors import FileError, UsageError, shorten
+from vqabench.errors import FileError, UsageError, refuse_newer_format, shorten
 from vqabench.io.json_files import decode
 from vqabench.io.source import read_content
 from vqabench.io.storage import atomic_folder, data_home, remove_folder
@@ -67,8 +67,7 @@ def registered_names() -> list[str]:
 def manifest_of(name: str) -> Manifest:
     path = folder_of(name) / _MANIFEST
     stored: dict[str, Any] = decode(str(path), read_content(path), dict)
-    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
-        raise FileError(f"{name} was registered by a newer vqabench. Upgrade to use it.")
+    refuse_newer_format(name, stored.get("format_version"), FORMAT_VERSION)
     with suppress(msgspec.ValidationError):
         manifest = msgspec.convert(gather_options(stored, Manifest.__struct_fields__), Manifest)
         if "annotations" in manifest.files:

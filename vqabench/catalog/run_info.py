@@ -9,7 +9,7 @@ import msgspec
 
 from vqabench.catalog.registry import gather_options
 from vqabench.core.run import BenchmarkRecord
-from vqabench.errors import FileError, MatchError
+from vqabench.errors import FileError, MatchError, refuse_newer_format
 from vqabench.io.json_files import decode
 from vqabench.io.source import read_content, reporting_read_errors
 from vqabench.io.storage import write_file
@@ -50,8 +50,7 @@ def read_run_info(folder: Path) -> RunInfo:
     if not path.is_file():
         raise FileError(f"{folder} is not a run folder: it has no {RUN_INFO}.")
     stored: dict[str, Any] = decode(str(path), read_content(path), dict)
-    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
-        raise FileError(f"{folder} was written by a newer vqabench. Upgrade to use it.")
+    refuse_newer_format(folder, stored.get("format_version"), FORMAT_VERSION)
     for split in ("train", "benchmark"):
         if isinstance(stored.get(split), dict):
             stored[split] = gather_options(stored[split], BenchmarkRecord.__annotations__)

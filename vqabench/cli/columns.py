@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
+from vqabench.cli.output import print_notes
 from vqabench.errors import UsageError, shorten
 from vqabench.evaluation.by_benchmark import score_by_benchmark
 from vqabench.evaluation.protection import protect_inputs
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.splits import score_by_split
-from vqabench.progress import note
 
-ByColumn = dict[str, dict[str, Result]]
+ResultTable = dict[str, dict[str, Result]]  # by run, and then by column
 
 split_option = click.option(
     "--split",
@@ -32,7 +32,7 @@ def score_columns(
     benchmark: str | None,
     overwrite: bool,
     **options: Any,
-) -> ByColumn:
+) -> ResultTable:
     """From each run's name to its result in each column, once `out` is sure to replace no input."""
     if splits and benchmark:
         raise UsageError("Give -b for one benchmark, or --split for each of several, not both.")
@@ -42,12 +42,11 @@ def score_columns(
         table = score_by_benchmark(runs, benchmark, **options)
     results = [result for columns in table.values() for result in columns.values()]
     protect_inputs([out], results, others=[options.get("subset")], overwrite=overwrite)
-    for message in dict.fromkeys(message for result in results for message in result.all_notes()):
-        note(message)
+    print_notes(results)
     return table
 
 
-def only_column(table: ByColumn) -> list[Result] | None:
+def only_column(table: ResultTable) -> list[Result] | None:
     """Each run's result, if there is just one column."""
     if len({column for columns in table.values() for column in columns}) > 1:
         return None

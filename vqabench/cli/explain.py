@@ -5,9 +5,8 @@ import click
 
 from vqabench.cli import options
 from vqabench.cli.output import emit
-from vqabench.diagnosis.explanation import explain
+from vqabench.diagnosis.explanation import explain, score_answered
 from vqabench.evaluation.protection import protect_inputs
-from vqabench.evaluation.scoring import score
 
 
 @click.command("explain")
@@ -24,6 +23,6 @@ def command(
     **settings: Any,
 ) -> None:
     """Show how RUN's answer to one question is scored, step by step."""
-    result = score(run, **settings | {"missing": "skip"})
+    result = score_answered(run, **settings)
     protect_inputs([out], [result], others=[settings["subset"]], overwrite=overwrite)
     emit(explain(result, question_id), format_, out)

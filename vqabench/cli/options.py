@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,12 +25,15 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def choice(values: Any) -> click.Choice[str]:
+def choice(values: Iterable[str]) -> click.Choice[str]:
     return click.Choice(list(values), case_sensitive=False)
 
 
 benchmark = click.option(
-    "-b", "--benchmark", metavar="NAME|FILE", help="A name or an annotation file."
+    "-b",
+    "--benchmark",
+    metavar="NAME|FILE",
+    help="The benchmark: its name, or its annotation file.",
 )
 questions = click.option(
     "--questions", type=FILE, help="The questions file, if not beside the annotations."
@@ -52,7 +55,7 @@ as_ = click.option(
     "--as",
     "as_",
     metavar="NAME|FILE.toml",
-    help="Whose rules apply, such as docvqa.  [default: recognized]",
+    help="The benchmark whose rules apply, such as docvqa.  [default: recognized]",
 )
 extract = click.option(
     "--extract",
@@ -63,7 +66,9 @@ overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace a file even if it holds predictions or annotations."
 )
 device = click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda when present]")
-summary_format = click.option("--format", "format_", type=choice(FORMATS), help="[default: table]")
+summary_format = click.option(
+    "--format", "format_", type=choice(FORMATS), help="How to print the result.  [default: table]"
+)
 by = click.option(
     "--by", metavar="FIELD", help="Also slice by question_type or any annotation column."
 )
@@ -82,7 +87,8 @@ scoring = together(
     click.option(
         "--metric",
         metavar="NAME",
-        help="Such as plain, anls or f1, or module:Class.  [default: the benchmark's own]",
+        help="The metric, such as plain, anls or f1, or your own as module:Class.  "
+        "[default: the benchmark's own]",
     ),
     click.option(
         "--subset", metavar="IDS", help="Score only these ids: a file, or a comma-separated list."
@@ -101,16 +107,24 @@ scoring = together(
 def resampling(default: int) -> Callable[[F], F]:
     return together(
         click.option(
-            "--resamples", default=default, show_default=True, help="How many bootstrap resamples."
+            "--resamples",
+            default=default,
+            show_default=True,
+            help="How many bootstrap resamples to draw.",
         ),
-        click.option("--seed", default=0, show_default=True, help="The bootstrap's random seed."),
+        click.option(
+            "--seed", default=0, show_default=True, help="The random seed of the resamples."
+        ),
     )
 
 
 def output(formats: tuple[str, ...] = FORMATS) -> Callable[[F], F]:
     return together(
         click.option(
-            "--format", "format_", type=choice(formats), help="[default: table, or as --out ends]"
+            "--format",
+            "format_",
+            type=choice(formats),
+            help="How to print the result.  [default: table, or by the ending of --out]",
         ),
         click.option("--out", type=FILE, help="Write to this file, not to standard output."),
         overwrite,

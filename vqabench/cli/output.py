@@ -10,6 +10,7 @@ from vqabench.errors import UsageError
 from vqabench.evaluation.protection import protect_inputs
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.scoring import score_runs
+from vqabench.evaluation.what_was_read import reading_notes
 from vqabench.io.storage import write_file
 from vqabench.progress import note, printable
 from vqabench.report.renderable import Renderable
@@ -26,13 +27,16 @@ _FORMAT_OF_SUFFIX = {
 def score_with_notes(
     runs: Sequence[str], outputs: Iterable[Path | None], overwrite: bool = False, **options: Any
 ) -> list[Result]:
-    """Score the runs, once it is certain that no output would replace an input."""
+    """Score the runs, refuse an output that would replace an input, and print the notes."""
     results = score_runs(runs, **options)
     protect_inputs(outputs, results, others=[options.get("subset")], overwrite=overwrite)
-    for result in results:
-        for message in result.all_notes():
-            note(message)
+    print_notes(results)
     return results
+
+
+def print_notes(results: Sequence[Result]) -> None:
+    for message in reading_notes(results):
+        note(message)
 
 
 def _format_for(out: Path | None, chosen: str | None, formats: Sequence[str]) -> str:

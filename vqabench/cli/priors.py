@@ -53,16 +53,16 @@ def command(
         raise UsageError("Give --out and --plot different files.")
     if not runs and not settings["benchmark"]:
         raise UsageError("Name the test split with -b.")
-    learned, results = load_train_split(train, train_questions), []
+    train_split, results = load_train_split(train, train_questions), []
     if runs:
         results = score_with_notes(runs, [out, plot], **settings)
         test = results[0].benchmark
     else:
         test = load_benchmark(settings["benchmark"], settings["questions"], as_=settings["as_"])
-    protect_inputs([out, plot], [], [learned, test], overwrite=settings["overwrite"])
-    homes = []
+    protect_inputs([out, plot], [], [train_split, test], overwrite=settings["overwrite"])
+    in_domain_results = []
     if in_domain:
-        homes = score_with_notes(
+        in_domain_results = score_with_notes(
             in_domain,
             [out, plot],
             benchmark=in_domain_benchmark,
@@ -70,7 +70,7 @@ def command(
             **{key: settings[key] for key in _IN_DOMAIN_SETTINGS},
         )
     blind_only = {} if results else {key: settings[key] for key in _BLIND_SETTINGS}
-    analysis = analyze_priors(learned, test, results, in_domain=homes, **blind_only)
+    analysis = analyze_priors(train_split, test, results, in_domain=in_domain_results, **blind_only)
     emit(analysis, format_, out)
     if plot:
         analysis.plot(plot)

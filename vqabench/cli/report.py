@@ -41,6 +41,6 @@ def command(
     """Write one HTML page on which of RUNS wins and where, with confusions and examples."""
     require_page_suffix(out)
     results = score_with_notes(runs, [out], **settings)
-    learned = load_train_split(train, train_questions) if train else None
-    write_report(results, out, train=learned, images=images, examples=examples)
+    train_split = load_train_split(train, train_questions) if train else None
+    write_report(results, out, train=train_split, images=images, examples=examples)
     note(f"Wrote {out}, on {results[0].scope()}")

@@ -16,9 +16,9 @@ from vqabench.priors.resplitting import resplit
     "--questions",
     type=options.FILE,
     multiple=True,
-    help="One for each benchmark, if not beside it.",
+    help="The questions file of each benchmark, if it is not beside the annotations.",
 )
-@click.option("--seed", default=0, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="Another seed gives another split.")
 @options.summary_format
 def command(
     benchmarks: tuple[str, ...],

@@ -54,7 +54,7 @@ class Cards:
         verdict: Card = {"score": None}
         if not np.isnan(score):
             verdict["score"] = round(score, 4)
-            verdict["credit"] = "full" if credit == 1 else "partial" if credit else "none"
+            verdict["credit"] = {0: "none", 1: "full"}.get(credit, "partial")
         if state := str(self._states[run][item]):
             verdict["state"] = state
         if outputs.confidence is not None and outputs.answered[item]:

@@ -53,10 +53,10 @@ def write_report(
         raise UsageError("Give at least one run, and a number of examples from 0 up.")
     require_page_suffix(Path(out))
     results = results_of(runs, benchmark, **options)
-    learned = None if train is None else load_train_split(train)
+    train = None if train is None else load_train_split(train)
     thumbnails = Thumbnails(results[0].benchmark, results[0].rows, images)
-    protect_inputs([out], results, filter(None, [learned]), thumbnails.files)
-    priors = analyze_priors(learned, results[0].benchmark, results) if learned else None
+    protect_inputs([out], results, [train] if train else [], thumbnails.files)
+    priors = analyze_priors(train, results[0].benchmark, results) if train else None
     grouping = grouping_of(results[0], by or results[0].settings.by)
     write_file(out, _page(results, grouping, priors, thumbnails, examples))
 

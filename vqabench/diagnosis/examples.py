@@ -28,15 +28,16 @@ class Sample:
         selections: Sequence[Selection],
         most: int,
     ) -> None:
-        self._seed, self._pictured = first.settings.resampling.seed, thumbnails.exist
+        self._seed, has_photo = first.settings.resampling.seed, thumbnails.exist
+        # A random order that does not depend on the file's, with the photographed items first.
         order: Ints = np.argsort(first.benchmark.ids[first.rows])
         order = order[np.random.default_rng(self._seed).permutation(len(order))]
-        order = order[np.argsort(~self._pictured[order], kind="stable")]
-        order = order[~np.isnan(first.scores[0, order])]  # NDCG scores one round in ten
+        order = order[np.argsort(~has_photo[order], kind="stable")]
+        order = order[~np.isnan(first.scores[0, order])]  # a metric may leave items out
         self._noun, self._total = first.benchmark.item_noun, len(order)
         if len(order) < len(first.rows):
             self._noun = f"scored {self._noun}"
-        self._with_photo = int(self._pictured[order].sum())
+        self._with_photo = int(has_photo[order].sum())
         place = np.full(len(first.rows), len(order))
         place[order] = np.arange(len(order))
         wanted = _some_of_each(selections, place)

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from vqabench.answers.humans import METRICS, NO_RULE, Answers, HumanAnswers, credit
+from vqabench.answers.humans import FORMULAS, NO_RULE, Answers, HumanAnswers, credit
 from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS, VQA_PROTOCOLS
+from vqabench.diagnosis.selections import cut
 from vqabench.errors import MatchError, UsageError
+from vqabench.evaluation.coverage import SKIP
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.scoring import score
 from vqabench.io.columns import Column, as_id, as_ids, locate
@@ -34,26 +36,29 @@ def _judge(prediction: str, answers: list[str], protocol: str) -> Judgement:
     humans = HumanAnswers(Answers(Column.of(answers)), np.array([len(answers)]))
     matches, judged_by = humans.judge(Answers(Column.of([prediction])), protocol)
     rule = PROTOCOLS[protocol][0 if judged_by[0] == NO_RULE else int(judged_by[0])]
-    scores = {metric: float(credit(matches, humans.counts, metric)[0]) for metric in METRICS}
+    scores = {metric: float(credit(matches, humans.counts, metric)[0]) for metric in FORMULAS}
     normalized = list(map(rule.humans, answers))
     return Judgement(rule.prediction(prediction), normalized, int(matches[0]), scores)
 
 
+def score_answered(run: Any, benchmark: Any = None, **options: Any) -> Result:
+    """One item's score does not depend on whether the run has all the others."""
+    return score(run, benchmark, **options | {"missing": SKIP})
+
+
 def explain(run: Any, question_id: object, benchmark: Any = None, **options: Any) -> "Explanation":
     """`run` is a result, or anything that `score` takes."""
-    result = (
-        run if isinstance(run, Result) else score(run, benchmark, **options | {"missing": "skip"})
-    )
+    result = run if isinstance(run, Result) else score_answered(run, benchmark, **options)
     if result.seeds > 1:
         raise UsageError(f"{result.name} holds {result.seeds} seeds. Name one of them to explain.")
-    source, [outputs], [items] = result.benchmark, result.outputs, result.items
+    benchmark, [outputs], [items] = result.benchmark, result.outputs, result.items
     row, item = _place_of(question_id, result)
-    text, images = source.column("question"), source.column("image_id")
+    text, images = benchmark.column("question"), benchmark.column("image_id")
     reply = extracted = None
     references, judgements = [], {}
-    if isinstance(source.task, VqaTask):
+    if isinstance(benchmark.task, VqaTask):
         reply, extracted = outputs.replies[item], outputs.text()[item]
-        references = source.task.humans.of_question(row)
+        references = benchmark.task.humans.of_question(row)
         if own := result.settings.protocol:
             # The other tools extract nothing.
             for name in dict.fromkeys((*VQA_PROTOCOLS, own)):
@@ -62,14 +67,17 @@ def explain(run: Any, question_id: object, benchmark: Any = None, **options: Any
     own_score = float(result.scores[0, item])
     return Explanation(
         signature=result.signature,
-        subject=f"{result.name} on {source.title}",
-        question_id=source.ids[row : row + 1].tolist()[0],
+        subject=f"{result.name} on {benchmark.title}",
+        question_id=benchmark.ids[row : row + 1].tolist()[0],
         image_id=images[row] if images else None,
         question=text[row] if text else None,
         prediction=reply,
         extracted=extracted,
         answers=references,
-        described=[*source.task.describe_truth(row), *source.task.describe(row, outputs, item)],
+        described=[
+            *benchmark.task.describe_truth(row),
+            *benchmark.task.describe(row, outputs, item),
+        ],
         protocol=result.settings.protocol,
         metric=result.metric.name,
         accuracy=None if np.isnan(own_score) else own_score,
@@ -80,26 +88,25 @@ def explain(run: Any, question_id: object, benchmark: Any = None, **options: Any
 
 def _place_of(question_id: object, result: Result) -> tuple[int, int]:
     """The item's row in the benchmark, and its place among the scored ones."""
-    source = result.benchmark
+    benchmark = result.benchmark
     try:
         key = as_id(question_id)
     except ValueError as problem:
-        raise UsageError(f"Cannot explain this {source.item_noun}: {problem}.") from problem
-    if (row := int(locate(as_ids([key]), source.ids)[0])) < 0:
+        raise UsageError(f"Cannot explain this {benchmark.item_noun}: {problem}.") from problem
+    if (row := int(locate(as_ids([key]), benchmark.ids)[0])) < 0:
         raise MatchError(
-            f"{source.name} has no {source.item_noun} {key}. Its ids look like {source.ids[0]}."
+            f"{benchmark.name} has no {benchmark.item_noun} {key}. "
+            f"Its ids look like {benchmark.ids[0]}."
         )
     item = int(locate(np.array([row]), result.rows)[0])
     if item < 0 or not result.outputs[0].answered[item]:
-        raise MatchError(f"{result.name} has no prediction for {source.item_noun} {key}.")
+        raise MatchError(f"{result.name} has no prediction for {benchmark.item_noun} {key}.")
     return row, item
 
 
 def _quoted(text: str) -> str:
-    """Shows tabs and outer spaces. A long reply loses its middle, since answers come at the end."""
-    if len(text) > _LONGEST_SHOWN:
-        text = f"{text[: _LONGEST_SHOWN // 2]} [...] {text[-_LONGEST_SHOWN // 2 :]}"
-    return json.dumps(text, ensure_ascii=False)
+    """In quotes, so that tabs and outer spaces show."""
+    return json.dumps(cut(text, _LONGEST_SHOWN), ensure_ascii=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,16 +162,15 @@ class Explanation(Renderable):
         return Table(header, rows, text_columns=(0, 1))
 
     def document(self) -> Document:
-        tables, remarks = [], list(self.arithmetic)
+        tables, remarks = [], []
         if self.protocol is None:
-            remarks[:0] = [f"{label}: {_quoted(text)}" for label, text in self.described]
+            remarks += [f"{label}: {_quoted(text)}" for label, text in self.described]
         else:
             tables.append(self._matches_table(self.protocols[self.protocol]))
             if self.extracted != self.prediction:
-                remarks.insert(
-                    0, f"The answer was extracted from {_quoted(self.prediction or '')}."
-                )
-        if self.metric in METRICS:
+                remarks.append(f"The answer was extracted from {_quoted(self.prediction or '')}.")
+        remarks += self.arithmetic
+        if self.metric in FORMULAS:
             tables.append(self._protocol_table())
         if self.accuracy is not None:
             remarks.append(f"Its own score is {self.accuracy:.3g}.")

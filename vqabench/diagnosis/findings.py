@@ -1,13 +1,13 @@
 """What a report opens with: plain answers, each with its deciding figure and a definition."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from vqabench.diagnosis.by_type import TypeComparison, TypeRow
 from vqabench.diagnosis.selections import EXTRACTED, UNREAD, Selection, cut, reply_states
-from vqabench.errors import counted
+from vqabench.errors import counted, joined_with_and
 from vqabench.evaluation.comparison import Comparison
 from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
@@ -65,7 +65,7 @@ def winner_of_many(ranked: RankedRuns) -> Finding:
     evidence = f"It is {number(abs(pair.difference))} ahead of {rival.name}"
     evidence += "." if pair.p_adjusted is None else f" ({_p_phrase(pair.p_adjusted)})."
     if level:
-        names = _listed(row.name for row in level)
+        names = joined_with_and(row.name for row in level)
         lead = f"No run wins outright: {first.name} has {top}, but does not clearly beat {names}."
     else:
         lead = f"{first.name} wins, with {top}."
@@ -199,7 +199,9 @@ def _lean_evidence(run: RunReading) -> str:
         if not lean.one_sided
     ]
     if figures:
-        sentences.append(f"Of its mistakes, the prior's answer makes up {_listed(figures)}.")
+        sentences.append(
+            f"Of its mistakes, the prior's answer makes up {joined_with_and(figures)}."
+        )
     return " ".join(sentences)
 
 
@@ -271,8 +273,3 @@ def confidence(results: Sequence[Result]) -> Finding | None:
 def _p_phrase(p: float) -> str:
     shown = p_value(p)
     return f"p {shown}" if "<" in shown else f"p = {shown}"
-
-
-def _listed(parts: Iterable[str]) -> str:
-    *most, last = parts
-    return f"{', '.join(most)} and {last}" if most else last

@@ -8,7 +8,7 @@ import numpy as np
 
 from vqabench import limits
 from vqabench.answers.extractors import AUTO, NONE
-from vqabench.answers.humans import METRICS, credit
+from vqabench.answers.humans import FORMULAS, credit
 from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS, VQA_PROTOCOLS
 from vqabench.core.annotations import Annotations, text_lists
 from vqabench.core.benchmark import Benchmark, Origin
@@ -35,7 +35,7 @@ def accuracy(
     answers: Iterable[object],
     *,
     protocol: str | None = None,
-    metric: str = METRICS[0],
+    metric: str = FORMULAS[0],
     extract: str | None = None,
     question: str = "",
 ) -> float:
@@ -74,7 +74,7 @@ class _Matching(Metric):
     def formulas(self, seeds: list[Items]) -> dict[str, float]:
         return {
             name.replace("-", "_"): _percent(_credit(items, name) for items in seeds)
-            for name in METRICS
+            for name in FORMULAS
         }
 
     def other_protocols(self, seeds: list[Items]) -> Aside:
@@ -132,7 +132,7 @@ class LeaveOneOut(_Matching):
 
     def explain(self, items: Items, item: int) -> list[str]:
         k, n = int(items.once(count_matches)[item]), int(items.once(humans_of).counts[item])
-        kept, plain = (float(_credit(items, name)[item]) for name in METRICS)
+        kept, plain = (float(_credit(items, name)[item]) for name in FORMULAS)
         lead = f"{k} of {n} human answers match."
         if n < 4:
             return [

@@ -110,7 +110,7 @@ class PriorsAnalysis(Renderable):
     @cached_property
     def shift_by_chance(self) -> float:
         """The shift that these questions show when train and test are shuffled together."""
-        return shift_by_chance(self.pair.train, self.test, self._scope.settings.resampling.seed)
+        return shift_by_chance(self.pair.train, self.test, self._reference.settings.resampling.seed)
 
     @property
     def left_out_of_train(self) -> int:
@@ -123,19 +123,22 @@ class PriorsAnalysis(Renderable):
         return list(order[self.test.totals[order] > 0].tolist())
 
     @property
-    def _scope(self) -> Result:
+    def _reference(self) -> Result:
+        """A result with the items and the rules that all of them share."""
         return self.runs[0].result if self.runs else self.strategies["train_prior"]
 
     @property
     def signature(self) -> str:
-        return f"{self._scope.signature}|train:{self.train.name}@{self.train.annotations.digest}"
+        return (
+            f"{self._reference.signature}|train:{self.train.name}@{self.train.annotations.digest}"
+        )
 
     def shares(self, counts: Counts, code: int, most: int = _ANSWERS_LISTED) -> dict[str, float]:
         return {self.pair.answer_names[a]: share for a, share in counts.commonest(code, most)}
 
     def gain(self) -> dict[str, float]:
         """For two runs: the first one's lead in a mean, split over the answer types."""
-        if len(self.runs) != 2 or not self._scope.overall.scores.is_mean:
+        if len(self.runs) != 2 or not self._reference.overall.scores.is_mean:
             return {}
         a, b = (run.result for run in self.runs)
         return {
@@ -183,13 +186,18 @@ class PriorsAnalysis(Renderable):
         rows = [{"group": "shift", "name": name, "value": value} for name, value in shifts.items()]
         rows += [row("baselines", name, estimate) for name, estimate in self.baselines.items()]
         for run in self.runs:
-            parts = {"overall": run.result.overall, "prior_right": run.prior_right}
-            parts |= {"prior_wrong": run.prior_wrong, "wrong_kind": run.wrong_kind}
-            parts |= {"gives_prior_when_wrong": run.gives_prior_when_wrong}
+            parts = {
+                "overall": run.result.overall,
+                "prior_right": run.prior_right,
+                "prior_wrong": run.prior_wrong,
+                "wrong_kind": run.wrong_kind,
+                "gives_prior_when_wrong": run.gives_prior_when_wrong,
+                **run.by_frequency,
+            }
             rows += [
-                row(key, run.name, e) | {"reading": run.reading}
-                for key, e in (parts | run.by_frequency).items()
-                if e
+                row(key, run.name, estimate) | {"reading": run.reading}
+                for key, estimate in parts.items()
+                if estimate
             ]
             for answer_type, lean in run.leans.items():
                 low, high = lean.ci or (None, None)
@@ -248,7 +256,7 @@ class PriorsAnalysis(Renderable):
             [name, _STRATEGIES[name], number(estimate.value), interval(estimate.ci)]
             for name, estimate in self.baselines.items()
         ]
-        titles = ["Blind strategy", "Answers with", self._scope.metric.label, "95% interval"]
+        titles = ["Blind strategy", "Answers with", self._reference.metric.label, "95% interval"]
         return Table(titles, rows, text_columns=(0, 1))
 
     def detail_tables(self) -> list[Table]:
@@ -273,7 +281,7 @@ class PriorsAnalysis(Renderable):
                 remarks.append(run.collapse.sentence(run.name))
         if gain := self.gain_remark():
             remarks.append(gain)
-        title = f"Answer priors from {self.train.title} to {self._scope.scope()}"
+        title = f"Answer priors from {self.train.title} to {self._reference.scope()}"
         return Document(title, tables, remarks, self.signature)
 
     def panels(self) -> list[Panel]:

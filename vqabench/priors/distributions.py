@@ -142,17 +142,26 @@ class SplitPair:
         commonest = np.bincount(self.train.answers, self.train.counts).argmax()
         return np.where(top >= 0, top, commonest)
 
+    @cached_property
+    def opposites(self) -> Ints:
+        """No for yes and yes for no; for any other answer, a code that nothing has."""
+        names = self.answer_names
+        opposites = np.full(len(names), -2)
+        if "yes" in names and "no" in names:
+            yes, no = names.index("yes"), names.index("no")
+            opposites[[yes, no]] = no, yes
+        return opposites
+
     def train_prior(self) -> Column:
         return self.by_type(self.priors)
 
     def inverted_prior(self) -> Column:
         """No for yes and yes for no; otherwise the rarest training answer that is no stray."""
         shares = self.train.shares
+        # Strays rank below all the others, among which the rarest ranks highest.
         merit = np.where(shares >= _STRAY_SHARE, 2 - shares, shares)
         merit[self.train.answers == self.priors[self.train.types]] = -1
         rare = self.train.best_by(merit)
         rare = np.where(rare >= 0, rare, self.priors)
-        if {"yes", "no"} <= set(self.answer_names):  # one may be all that a type has in train
-            yes, no = map(self.answer_names.index, ("yes", "no"))
-            rare[self.priors == yes], rare[self.priors == no] = no, yes
-        return self.by_type(rare)
+        opposite = self.opposites[self.priors]  # a type may have only one of the two in train
+        return self.by_type(np.where(opposite >= 0, opposite, rare))

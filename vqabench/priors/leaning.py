@@ -21,6 +21,9 @@ NOTABLE_LEAN = 0.2
 AVOIDANCE = 0.25
 # Slips such as miscounting by one can't explain giving the prior this much more often than humans.
 BEYOND_SLIPS = 0.2
+# Where mistakes can go only one way, following the prior takes this many times the humans' rate.
+_ONE_SIDED_EXCESS = 1.5
+_NEARLY_AS_OFTEN = 0.9
 _LEAST_YES_NO_SHARE = 0.2
 _LEAST_CONTROL_IMAGES = 30
 
@@ -107,12 +110,12 @@ def _open_lean(questions: Questions, replies: Replies) -> Lean:
     least = min([float(np.average(questions.train_guess, weights=mistakes)), *by_humans])
     if _is_above(share, low, most):
         return _lean(FOLLOWS, share, (low, high), most)
-    if share <= AVOIDANCE * least and high < least and _shuns_prior(questions, replies):
+    if share <= AVOIDANCE * least and high < least and _avoids_prior(questions, replies):
         return _lean(INVERTS, share, (low, high), least)
     return _lean(NEITHER, share, (low, high), most)
 
 
-def _shuns_prior(questions: Questions, replies: Replies) -> bool:
+def _avoids_prior(questions: Questions, replies: Replies) -> bool:
     """Nonsense and near misses avoid the prior too. Only an inverter picks the type's other
     training answers, and does so even where the prior is right."""
     if replies.on_rival.sum() <= (1 - replies.right).sum() / 2:
@@ -120,7 +123,8 @@ def _shuns_prior(questions: Questions, replies: Replies) -> bool:
     agrees = questions.prior_agrees
     if _count_images(questions, agrees) < MIN_IMAGES:
         return True
-    return bool(replies.on_rival[agrees].mean() >= replies.on_rival[~agrees].mean() * 0.9)
+    where_right, where_wrong = replies.on_rival[agrees].mean(), replies.on_rival[~agrees].mean()
+    return bool(where_right >= _NEARLY_AS_OFTEN * where_wrong)
 
 
 def _yes_or_no_lean(questions: Questions, replies: Replies) -> Lean:
@@ -197,7 +201,7 @@ def _one_sided_lean(questions: Questions, replies: Replies, cells: list[Mask]) -
         low, high = _wilson(share, _count_images(questions, cell))
         chance = humans or 0.5  # with one answer to a question, a coin stands in for the humans
         reading = NEITHER
-        if share >= 1.5 * chance and low > chance:
+        if share >= _ONE_SIDED_EXCESS * chance and low > chance:
             reading = FOLLOWS
         elif 1 - replies.right[cell].mean() <= AVOIDANCE * humans and high < humans:
             reading = INVERTS

@@ -3,13 +3,16 @@
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vqabench.priors.panels import COLORS, Panel
 from vqabench.progress import printable
 from vqabench.report.plots import saved_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _REST = "#dddddd"
 _LEGEND_CHARACTERS = 44
@@ -49,7 +52,7 @@ def _legend(panel: Panel) -> tuple[list[str], int, int]:
     return labels, columns, sum(label.count("\n") + 1 for label in parts[0])
 
 
-def _draw_panel(axes: Any, panel: Panel) -> None:
+def _draw_panel(axes: "Axes", panel: Panel) -> None:
     shares = np.array([own or [0.0] * len(panel.answers) for _, own in panel.bars])
     places = np.arange(len(shares))
     axes.barh(places, [1.0 if own else 0.0 for _, own in panel.bars], color=_REST)

@@ -97,7 +97,9 @@ class RunReading:
 
     def closer_to(self, type_code: int) -> str:
         lean = self.to_test[type_code] - self.to_train[type_code]
-        return "neither" if abs(lean) < 1e-12 else "train" if lean > 0 else "test"
+        if abs(lean) < 1e-12:
+            return "neither"
+        return "train" if lean > 0 else "test"
 
     def to_dict(self, type_names: list[str]) -> dict[str, Any]:
         def plain(estimate: Estimate | None, value_key: str = "accuracy") -> dict[str, Any] | None:
@@ -143,17 +145,8 @@ class RunReader:
         self._answer_types = benchmark.task.answer_types.take(rows)
         self._humans = benchmark.task.humans.take(rows)
         self._kinds = expected_kinds(self._humans)
-        self._opposite = self._opposites()[self._truth]
+        self._opposite = pair.opposites[self._truth]
         self._questions = self._describe_questions()
-
-    def _opposites(self) -> Ints:
-        """No for yes and yes for no; for any other answer, a code that nothing has."""
-        names = self._pair.answer_names
-        opposites = np.full(len(names), -2)
-        if "yes" in names and "no" in names:
-            yes, no = names.index("yes"), names.index("no")
-            opposites[[yes, no]] = no, yes
-        return opposites
 
     def _describe_questions(self) -> Questions:
         humans, types, truth, prior = self._humans, self._types, self._truth, self._prior
@@ -185,14 +178,14 @@ class RunReader:
 
     def read(self, result: Result, in_domain: Result | None) -> RunReading:
         pair, types, scores = self._pair, self._types, result.scores
-        is_right = self._questions.prior_agrees
+        prior_is_right = self._questions.prior_agrees
 
         def where(items: Mask, values: Floats = scores) -> Estimate | None:
             return result.estimate_of(values, np.flatnonzero(items)) if items.any() else None
 
         def gap(items: Mask, strata: Ints) -> Gap | None:
             chosen = ItemScores(scores, self._images).take(items)
-            found = group_gap(chosen, is_right[items], strata[items])
+            found = group_gap(chosen, prior_is_right[items], strata[items])
             return found and Gap(*found)
 
         seeds = [outputs.answers.standard for outputs in result.outputs]
@@ -204,11 +197,11 @@ class RunReader:
         return RunReading(
             result=result,
             leans=self._leans(given, wrong_kind),
-            prior_right=where(is_right),
-            prior_wrong=where(~is_right),
+            prior_right=where(prior_is_right),
+            prior_wrong=where(~prior_is_right),
             gap=gap(types >= 0, np.zeros_like(types)),
             gap_within_types=gap(pair.train.totals[types] > 0, types),
-            gives_prior_when_wrong=where(~is_right, (given == self._prior).astype(float)),
+            gives_prior_when_wrong=where(~prior_is_right, (given == self._prior).astype(float)),
             by_frequency={name: where(items) for name, items in self._by_frequency().items()},
             wrong_kind=result.estimate_of(wrong_kind.astype(float)),
             collapse=min(collapses, key=lambda collapse: collapse.answers),

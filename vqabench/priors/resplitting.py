@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from vqabench.catalog.loading import load_benchmark
 from vqabench.core.annotations import Annotations
-from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.core.benchmark import Benchmark
+from vqabench.core.task import Origin
 from vqabench.errors import MatchError, UsageError, listed
 from vqabench.io.columns import Column, Ids, Ints, Mask, TextLists, as_ids
 from vqabench.io.reading import paused_collector
@@ -23,7 +23,6 @@ from vqabench.priors.readings import type_label
 from vqabench.progress import progress
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
-from vqabench.tasks.choice import Choice
 from vqabench.tasks.open_ended import OpenEnded
 from vqabench.tasks.references import take_items
 from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa, task_of
@@ -105,7 +104,7 @@ def resplit(
             for side, split in enumerate(SPLITS):
                 write_split(folder, split, pool, np.flatnonzero(sides == side), seed)
                 advance(1)
-    counts = dict(zip(SPLITS, np.bincount(sides, minlength=3).tolist(), strict=True))
+    counts = dict(zip(SPLITS, np.bincount(sides, minlength=len(SPLITS)).tolist(), strict=True))
     shares = _answer_type_shares(pool.task.answer_types, sides)
     return Resplit(out, seed, counts, coverage, pool.origin.synthetic, shares)
 
@@ -122,19 +121,10 @@ def _answer_type_shares(types: Column, sides: Ints) -> dict[str, dict[str, float
     return shares
 
 
-def _joined(columns: Sequence[Column]) -> Column:
-    table = Column.of(chain.from_iterable(column.labels for column in columns))
-    starts = np.cumsum([0, *(len(column.labels) for column in columns)])
-    codes = [
-        table.codes[column.codes + start] for column, start in zip(columns, starts, strict=False)
-    ]
-    return Column(np.concatenate(codes), table.labels)
-
-
 def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
     """All questions, each once and in the order of their ids."""
     for source in sources:
-        if isinstance(source.task, Choice):
+        if source.task.answers_are_letters:
             raise UsageError(
                 f"{source.name} is multiple choice, so its answers are letters and have no prior "
                 "to change. Resplit a benchmark whose answers are words."
@@ -146,11 +136,13 @@ def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
         for name in sources[0].annotations.columns
         if all(name in s.annotations.columns for s in sources)
     ]
-    columns = {name: _joined([s.annotations.columns[name] for s in sources]) for name in names}
-    columns["question_type"] = _joined(shared_types(*sources))
-    columns["answer_type"] = _joined([source.task.answer_types for source in sources])
-    columns["question"] = _joined([source.questions() for source in sources])
-    answers = _joined([source.task.humans.answers.raw for source in sources])
+    columns = {
+        name: Column.concatenated([s.annotations.columns[name] for s in sources]) for name in names
+    }
+    columns["question_type"] = Column.concatenated(shared_types(*sources))
+    columns["answer_type"] = Column.concatenated([source.task.answer_types for source in sources])
+    columns["question"] = Column.concatenated([source.questions() for source in sources])
+    answers = Column.concatenated([source.task.humans.answers.raw for source in sources])
     counts = np.concatenate([source.task.humans.counts for source in sources])
     _, firsts, twins = np.unique(ids, return_index=True, return_inverse=True)
     for column in filter(None, map(columns.get, ("question", "image_id"))):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.answers.humans import METRICS, credit
+from vqabench.answers.humans import FORMULAS, credit
 from vqabench.answers.normalize import split_question
 from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError
@@ -112,7 +112,7 @@ class PickedAnswers(_Questions):
         candidates = np.zeros((len(self.benchmark), slots.max() + 1), np.int64)
         accuracies = np.zeros(candidates.shape, np.float32)
         candidates[rows, slots] = labels
-        accuracies[rows, slots] = credit(votes, humans.counts[rows], METRICS[0])
+        accuracies[rows, slots] = credit(votes, humans.counts[rows], FORMULAS[0])
         return humans.most_common.codes_in(answers).astype(np.int64), candidates, accuracies
 
     def mean_targets_by_type(self, units: Ints) -> Floats:
