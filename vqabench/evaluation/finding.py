@@ -107,7 +107,8 @@ class Finder:
 
     def own(self, runs: Sequence[Run]) -> Benchmark:
         declaration = declarations.require(self.as_) if self.as_ else None
-        build = partial(own_benchmark, runs, declaration, loading.given_options(self.task_options))
+        options = loading.given_options(self.task_options)
+        build = partial(own_benchmark, runs, declaration, options, self._own)
         if len(runs) > 1:
             return build()
         if runs[0] not in self._own:

@@ -1,6 +1,6 @@
 """The benchmark that runs carry inside them, as references beside their predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,9 +24,15 @@ _SAME_FROM = 0.99
 
 
 def own_benchmark(
-    runs: Sequence[Run], declaration: Declaration | None, options: Options
+    runs: Sequence[Run],
+    declaration: Declaration | None,
+    options: Options,
+    alone: Mapping[Run, Benchmark],
 ) -> Benchmark:
-    """From the fullest of the runs, which all have references, and what the others add to it."""
+    """From the fullest of the runs, which all have references, and what the others add to it.
+
+    `alone` holds what this has given for single runs.
+    """
     first, *others = sorted(
         runs, key=lambda run: (-run.records.length, run.by_position, not run.image, run.source)
     )
@@ -35,19 +41,20 @@ def own_benchmark(
     parts = [_items_of(run, first.references) for run in (first, *alike)]
     ids: Ids = np.concatenate([own for own, _ in parts])
     ids = as_ids(ids.tolist()) if ids.dtype == object else ids
-    records = parts[0][1]
+    records, built = parts[0][1], alone.get(first)
     if len(parts) > 1 or first_repeated(ids) is not None:  # padded batches repeat records
         rows = np.sort(np.unique(ids, return_index=True)[1])
         if rows[-1] >= records.length:
-            records = Records.concatenated(first.source, [part for _, part in parts])
+            records, built = Records.concatenated(first.source, [part for _, part in parts]), None
         records = records.take(rows) if len(rows) < records.length else records
 
     source = Source(records, {**options, **first.task_options}, first.references)
     files = [Path(run.source) for run in (first, *others)]
     origin = Origin(f"the references in {files[0].name}", files, run_records=first.records)
-    built = load_source(source, origin, declaration, reader_of_family(first.family))
+    if built is None or not built.declaration.title:  # another run's name may show the benchmark
+        built = load_source(source, origin, declaration, reader_of_family(first.family))
     if built.declaration.title:
-        origin = replace(built.origin, name=built.declaration.title)
+        origin = replace(built.origin, name=built.declaration.title, files=files)
         built = Benchmark(type(built.task)(built.annotations, origin), built.declaration)
     for other in others if built.has_truth else ():
         if truth_share(other, str(other.references), built, join(other, built).rows) < _SAME_FROM:

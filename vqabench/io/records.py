@@ -59,6 +59,7 @@ class Records:
         self.read_content: Callable[[], bytes] | None = None
         self.titles: dict[str, str] = {}
         self._columns: dict[str, ColumnSource] = {}
+        self._ids: dict[ColumnSource, Ids] = {}  # shared with the records that are made from these
         if not length:
             raise FileError(f"{source} holds no records.")
         namesakes: dict[str, list[ColumnSource]] = {}
@@ -177,6 +178,11 @@ class Records:
         return self._converted(name, self.values(name), change)
 
     def ids(self, name: str) -> Ids:
+        if (column := self._column(name)) not in self._ids:
+            self._ids[column] = self._read_ids(name)
+        return self._ids[column]
+
+    def _read_ids(self, name: str) -> Ids:
         cells = self._plain_cells(name)
         if isinstance(cells, np.ndarray) and cells.dtype == np.int64:
             return cells
