@@ -1,25 +1,23 @@
 """A benchmark: its items under one task, and the rules that it is scored by."""
 
-import binascii
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 import vqabench
 from vqabench.core.annotations import Annotations
-from vqabench.core.column_names import picture_column
 from vqabench.core.declaration import Declaration
+from vqabench.core.embedded_pictures import embedded_pictures
 from vqabench.core.task import Breakdown, Task
 from vqabench.core.task import Origin as Origin
-from vqabench.errors import FileError, counted
-from vqabench.io.columns import Column, Ids, Ints, TextLists, as_text
-from vqabench.io.records import Records, column_key
+from vqabench.errors import counted
+from vqabench.io.columns import Column, Ids, Ints, TextLists
+from vqabench.io.records import column_key
 
 _MOST_CATEGORIES = 20  # in a breakdown that nobody declared or asked for
-_LONGEST_ROW_REFERENCE = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,30 +151,6 @@ class Benchmark:
         """The pictures inside the benchmark's file, by image id; without those, by item id."""
         if self.original:
             return self.original.pictures()
-        records = self.origin.read_records() if self.origin.read_records else None
-        column = picture_column(records) if records else None
-        if records is None or column is None:
+        if self.origin.read_records is None:
             return {}
-        images = self.annotations.columns.get("image_id")
-        names = images.tolist() if images else list(map(str, self.ids.tolist()))
-        places = self.annotations.file_positions().tolist()
-        place_of_id = dict(zip(map(str, self.ids.tolist()), places, strict=True))
-        return {
-            name: partial(_picture_at, records, column, place, place_of_id)
-            for name, place in zip(reversed(names), reversed(places), strict=True)
-        }
-
-
-def _picture_at(records: Records, column: str, place: int, place_of_id: dict[str, int]) -> bytes:
-    cell = records.cell(column, place)
-    # A table stores a picture once, and later rows give the id of the row that has it.
-    if isinstance(cell, str | int) and len(reference := as_text(cell)) <= _LONGEST_ROW_REFERENCE:
-        cell = records.cell(column, place_of_id.get(reference, place))
-    if isinstance(cell, dict):
-        cell = cell.get("bytes")
-    if isinstance(cell, bytes):
-        return cell
-    try:
-        return binascii.a2b_base64(cell.rpartition(",")[2])
-    except (AttributeError, ValueError) as error:
-        raise FileError(f"{records.source}, {records.place(place)}: no picture.") from error
+        return embedded_pictures(self.origin.read_records(), self.annotations)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,10 @@ class Thumbnails:
             self.pictures = pictures_in(Path(source), self.images.sorted().labels)
             self.files = [Path(picture.name) for picture in self.pictures.values()]
         else:
-            embedded = benchmark.pictures()
-            self.pictures = {name: Picture(name, read) for name, read in embedded.items()}
+            self.pictures = {}
+            with suppress(MatchError):  # no photos are better than those of other questions
+                embedded = benchmark.pictures()
+                self.pictures = {name: Picture(name, read) for name, read in embedded.items()}
         found = [self._is_synthetic or image in self.pictures for image in self.images.labels]
         self.exist = np.array(found)[self.images.codes]
         if folder and not self.exist.any():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count, islice, repeat
 from numbers import Number
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 # int64 when every id is a plain integer, and otherwise objects of str.
 Ids = NDArray[Any]
+
+_Sliceable = TypeVar("_Sliceable", Ints, list[str])
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"([0-9]+)\.0+")
@@ -125,6 +127,11 @@ class ShownNumber(float):
     """A spreadsheet's number, with the text that its format shows: 0.5 as `50%`."""
 
     text: str
+
+
+def evenly_sampled(values: _Sliceable, most: int) -> _Sliceable:
+    """Every n-th value, so that at most `most` are left."""
+    return values[:: 1 + len(values) // most]
 
 
 def index_of(values: Iterable[str]) -> dict[str, int]:
