@@ -8,6 +8,7 @@ import numpy as np
 from vqabench.answers.extraction.sentence_form import is_sentence
 from vqabench.errors import shorten
 from vqabench.evaluation.measures import Measured
+from vqabench.io.columns import evenly_sampled
 from vqabench.tasks.vqa import VqaTask
 
 WORDY_FROM = 0.05  # of the replies
@@ -84,7 +85,7 @@ def are_wordy(result: Measured) -> bool:
     """Whether enough of some seed's answers are sentences for the score to measure wordiness."""
     for seed in result.outputs:
         answers = seed.text()
-        sample = answers.take(np.arange(0, len(answers), 1 + len(answers) // _SAMPLE)).sorted()
+        sample = answers.take(evenly_sampled(np.arange(len(answers)), _SAMPLE)).sorted()
         if np.array(list(map(is_sentence, sample.labels)))[sample.codes].mean() >= WORDY_FROM:
             return True
     return False

@@ -1,5 +1,6 @@
 """Where a column's cells come from. Nothing is read until it is asked for."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain, islice
@@ -23,9 +24,10 @@ def unpacked(cells: Packed) -> Cells:
 
 def as_python(cells: Cells) -> Cells:
     """NumPy's and PyTorch's scalars and vectors as numbers and lists, which compare plainly."""
-    if isinstance(cells, TextLists) or not any(hasattr(k, "tolist") for k in set(map(type, cells))):
+    if isinstance(cells, TextLists):
         return cells
-    return list(map(_as_python, cells))
+    has_arrays = any(hasattr(kind, "tolist") for kind in set(map(type, cells)))
+    return list(map(_as_python, cells)) if has_arrays else cells
 
 
 def _as_python(cell: Any) -> Any:
@@ -54,11 +56,11 @@ def concatenated(parts: Sequence[Any]) -> Packed:
     return list(chain.from_iterable(map(unpacked, parts)))
 
 
-class ColumnSource:
+class ColumnSource(ABC):
     """The methods below serve cells that fit in memory. A format that can do better overrides."""
 
-    def read(self) -> Packed:
-        raise NotImplementedError
+    @abstractmethod
+    def read(self) -> Packed: ...
 
     def cells_at(self, rows: Ints) -> Cells:
         return unpacked(taken(self.read(), rows))

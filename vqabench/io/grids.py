@@ -41,9 +41,8 @@ def header_position(top: Sequence[Row]) -> int | None:
     position = next((n for n in candidates if needed <= filled[n]), candidates[0])
     header = top[position]
     has_index = min(usual) not in filled[position]
-    return (
-        position if has_index or names_an_id(header) or not any(map(_is_number, header)) else None
-    )
+    is_header = has_index or names_an_id(header) or not any(map(_is_number, header))
+    return position if is_header else None
 
 
 def _heads_ids(top: Sequence[Row], position: int) -> bool:

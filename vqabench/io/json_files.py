@@ -71,7 +71,7 @@ def _starts_lines_of_records(head: bytes) -> bool:
     first_line, _, rest = head.lstrip().partition(b"\n")
     if first_line.startswith(b"{") and rest.strip():
         with suppress(msgspec.DecodeError):
-            return not Members.of(json_text.documents(first_line)[0]).label_rows()
+            return not Members.of(json_text.documents(first_line)[0]).has_row_labels()
     return False
 
 
@@ -93,7 +93,7 @@ def _read_whole(source: str, read_content: Callable[[], bytes], prefer: Sequence
     first = Members.of(documents[0])
     if len(documents) == 1:
         return objects.read_object(source, first, prefer)
-    if first.label_rows() and all(opens_with(document, "{") for document in documents):
+    if first.has_row_labels() and all(opens_with(document, "{") for document in documents):
         parts = list(map(Members.of, documents))
         keys = [key for part in parts for key in part.keys]
         values = [value for part in parts for value in part.values]

@@ -88,7 +88,8 @@ class _ColumnPacker:
 
 
 def _with_their_kind(title: str, cells: list[Any]) -> tuple[list[Any], Any]:
-    for kind in (_ANSWER_OBJECTS, *_PACKED_KINDS) if title == ANSWERS else _PACKED_KINDS:
+    kinds = (_ANSWER_OBJECTS, *_PACKED_KINDS) if title == ANSWERS else _PACKED_KINDS
+    for kind in kinds:
         with suppress(msgspec.ValidationError):
             return msgspec.convert(cells, list[kind]), kind  # type: ignore[valid-type]
     return cells, Any

@@ -47,7 +47,7 @@ class Members:
             return msgspec.json.decode(json_text.as_array(self.values), type=list)
         return self.values
 
-    def label_rows(self) -> bool:
+    def has_row_labels(self) -> bool:
         """Whether the keys are ids, and not the names of columns or parts."""
         if len(self.keys) > limits.COLUMNS:
             return True
@@ -57,7 +57,7 @@ class Members:
 def read_object(source: str, members: Members, prefer: Sequence[str] = ()) -> Records:
     if (key := wrapper_key(source, members, prefer)) is not None:
         return _from_wrapper(source, members, key)
-    if members.label_rows():
+    if members.has_row_labels():
         return _from_columns_by_label(source, members) or from_labelled_rows(source, members)
     if set(members.keys) in _SPLIT_FRAMES + _SPLIT_SERIES and _is_list(_get(members, "data")):
         return _from_split(source, dict(zip(members.keys, members.decoded_values(), strict=True)))
@@ -80,7 +80,7 @@ def wrapper_key(source: str, members: Members, prefer: Sequence[str]) -> str | N
     for preferred in map(column_key, prefer):
         if found := [key for key in keys if column_key(key) == preferred]:
             return str(found[0])
-    if members.label_rows() and len(keys) > 1 and not any(_rows_have_ids(v) for _, v in lists):
+    if members.has_row_labels() and len(keys) > 1 and not any(_rows_have_ids(v) for _, v in lists):
         return None  # from each id to a list of objects
     if _id_member(members) is not None:  # one record, or columns, some of which hold objects
         keys = [key for key, value in lists if _rows_have_ids(value)]
@@ -148,7 +148,7 @@ def from_labelled_rows(source: str, members: Members) -> Records:
 
 def _from_nested_objects(source: str, members: Members) -> Records:
     nested = [(key, Members.of(value)) for key, value in members.items() if _is_object(value)]
-    labelled = [(key, inner) for key, inner in nested if inner.label_rows()]
+    labelled = [(key, inner) for key, inner in nested if inner.has_row_labels()]
     all_nested = len(nested) == len(members.keys)
     if _id_member(members) is not None:
         ids = Members.of(_id_member(members))
@@ -177,7 +177,7 @@ def _from_columns_by_label(source: str, members: Members) -> Records | None:
     if len(members.keys) > limits.COLUMNS or not all(map(_is_object, members.values)):
         return None
     first = Members.of(members.values[0])
-    if not first.label_rows() or len(first.keys) <= len(members.keys):
+    if not first.has_row_labels() or len(first.keys) <= len(members.keys):
         return None
     return _from_column_objects(source, [(k, Members.of(value)) for k, value in members.items()])
 

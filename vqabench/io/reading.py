@@ -91,10 +91,11 @@ def as_records(source: str, data: Any, prefer: Sequence[str] = ()) -> Records:
         return read_object(source, Members.of(data), prefer)
     if isinstance(data, list | tuple | Iterator):
         return Records.from_rows(source, list(data))
-    if hasattr(data, "reset_index") or hasattr(data, "to_pandas"):
+    is_pandas = hasattr(data, "reset_index")
+    if is_pandas or hasattr(data, "to_pandas"):
         from vqabench.io.frames import read_frame
 
-        return read_frame(source, data if hasattr(data, "reset_index") else data.to_pandas())
+        return read_frame(source, data if is_pandas else data.to_pandas())
     raise UsageError(
         f"{source}: expected a path, a dict from id to answer, a list of records or a DataFrame, "
         f"not {type(data).__name__}."

@@ -26,10 +26,10 @@ def parquet_shards(folder: Path) -> list[Path]:
             f"{folder} holds the Parquet files of several splits ({a_few(sorted(splits), 10)}). "
             "Name one file, or put one split's shards in a folder of their own."
         )
-    for total in {int(name["total"]) for name in names if name} - {len(shards)}:
+    if other_totals := {int(name["total"]) for name in names if name} - {len(shards)}:
         raise FileError(
             f"{folder} holds {len(shards)} Parquet files, and their names say that there are "
-            f"{total}. Fetch them all, once each."
+            f"{max(other_totals)}. Fetch them all, once each."
         )
     return shards
 

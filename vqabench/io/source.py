@@ -66,9 +66,10 @@ def read_content(path: Path) -> bytes:
     """A file's content, through gzip or zip. A workbook stays zipped."""
     with reporting_read_errors(path), path.open("rb") as file:
         refuse_past(path, path.stat().st_size, limits.FILE_BYTES)
-        content = (
-            file.read() if path.is_file() else _read_stream(path, file, lambda: limits.FILE_BYTES)
-        )
+        if path.is_file():
+            content = file.read()
+        else:  # a pipe, whose size is not known
+            content = _read_stream(path, file, lambda: limits.FILE_BYTES)
         limit = limits.unpacked_bytes(len(content))
         if content.startswith(GZIP_MAGIC):
             import gzip
@@ -77,9 +78,10 @@ def read_content(path: Path) -> bytes:
             packed = io.BytesIO(content)
             stream = gzip.GzipFile(fileobj=packed)
             content = _read_stream(path, stream, lambda: limits.unpacked_bytes(packed.tell()))
-        for _ in ("a zip", "a workbook in a zip"):
-            if content.startswith(ZIP_MAGIC):
-                content = _unzip(path, content, limit)
+        if content.startswith(ZIP_MAGIC):
+            content = _unzip(path, content, limit)
+        if content.startswith(ZIP_MAGIC):  # a workbook, which may have been inside a zip
+            content = _unzip(path, content, limit)
     return content.removeprefix(codecs.BOM_UTF8)
 
 

@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from functools import reduce
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -84,7 +83,11 @@ def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
 
 
 def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+    """A is 1, Z is 26 and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _refuse_vast_sheets(source: str, archive: zipfile.ZipFile, limit: int) -> None:
