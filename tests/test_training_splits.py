@@ -12,7 +12,7 @@ from training_helpers import assert_same_weights, epochs_of, flags, read_json
 
 import vqabench
 from vqabench.training import fitting
-from vqabench.training.splits import hold_out
+from vqabench.training.splits import hold_out, refuse_namesakes
 
 
 def leaked():
@@ -121,3 +121,51 @@ def test_whole_images_are_held_out_whatever_the_order_of_the_file(order, share):
     ids = held_out_ids(questions())
     assert ids == held_out_ids([questions()[row] for row in order])
     assert 0 < len(ids) == 3 * len({(key - 1) // 3 for key in ids}) < 60
+
+
+def test_training_data_that_is_only_a_part_of_the_test_split_is_refused():
+    train, test = write("half.jsonl", questions()[:30]), write("all.jsonl", questions())
+    assert "nothing to learn" in refusal("train-baseline", "prior", "--train", train, "-b", test)
+
+
+def test_one_split_for_both_purposes_is_called_no_test_result():
+    both = write("all.jsonl", questions())
+    assert "no test result" in run("train-baseline", "prior", "--train", both, "-b", both).stderr
+
+
+def named(file, rows, path):
+    return write(file, [r | {"image_id": path.format(r["image_id"])} for r in rows])
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("train/{}.jpg", "test/{}.jpg"), ("train\\images\\{}.jpg", "test\\images\\{}.jpg")],
+)
+def test_a_picture_never_gets_the_features_of_its_namesake_in_another_folder(job, train, test):
+    rows = records("train")[:120]
+    options = job | {
+        "train": named("train.jsonl", rows[::2], train),
+        "benchmark": named("test.jsonl", rows[1::2], test),
+    }
+    assert "would get the same features" in refusal("train-baseline", "san", *flags(options))
+
+
+def test_a_trained_run_gives_no_picture_the_features_of_a_training_namesake(job):
+    rows = records("train")[:120]
+    folder = vqabench.train("san", **job | {"train": named("a.jsonl", rows[::2], "train/{}.jpg")})
+    asked = named("b.jsonl", rows[1::2], "new/{}.jpg")
+    assert "same features" in refusal("predict", folder, "-b", asked, "--out", "out.json")
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("/data/images/{}.jpg", "./images/{}.jpg", "{}"),
+        ("val2014/COCO_val2014_{:012}.jpg", "train2017/{:012}.jpg"),
+    ],
+)
+def test_one_picture_may_be_named_in_several_ways(paths):
+    files = [named(f"{n}.jsonl", questions(), path) for n, path in enumerate(paths)]
+    benchmarks = list(map(vqabench.load_benchmark, files))
+    refuse_namesakes(benchmarks)
+    assert "/" in benchmarks[0].column("image_id")[0]

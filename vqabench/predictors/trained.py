@@ -123,6 +123,9 @@ class TrainedRun(RunFolder):
 
         store = splits.load_features(self.features or self.info.features, benchmark)
         refuse_other_features(self.folder, self.info, store)
+        is_the_runs_store = store.name == self.info.features
+        train = self._training_split if is_the_runs_store else None
+        splits.refuse_namesakes([train, benchmark] if train else [benchmark])
         is_blank = np.zeros(len(benchmark), bool)
         if (images := benchmark.column("image_id")) is not None:
             is_blank = wanted & (images.codes_in([NO_IMAGE]) == 0)
@@ -141,15 +144,23 @@ class TrainedRun(RunFolder):
 
         return ask_learner(learner, self.folder, image, question, self.features)
 
+    @cached_property
+    def _training_split(self) -> Benchmark | None:
+        """None if it is gone by now, or has changed."""
+        if self.info.train:
+            with suppress(VqabenchError):
+                return loading.load_recorded(self.info.train, self.folder)
+        return None
+
     def _note_training_items(self, benchmark: Benchmark, wanted: Mask) -> None:
         recorded = self.info.benchmark
-        if not self.info.train or (recorded and recorded.digest == benchmark.annotations.digest):
+        if recorded and recorded.digest == benchmark.annotations.digest:
+            return  # training left its items out
+        if not (train := self._training_split):
             return
-        with suppress(VqabenchError):  # the training split may be gone by now
-            train = loading.load_recorded(self.info.train, self.folder)
-            if seen := int((wanted & splits.seen_in_training(benchmark, train)).sum()):
-                items = counted(seen, benchmark.item_noun)
-                note(f"{items} of {benchmark.name} are in the training split.")
+        if seen := int((wanted & splits.seen_in_training(benchmark, train)).sum()):
+            items = counted(seen, benchmark.item_noun)
+            note(f"{items} of {benchmark.name} are in the training split.")
 
 
 def _blank_store(store: FeatureStore) -> FeatureStore:

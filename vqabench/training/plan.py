@@ -38,6 +38,10 @@ class Plan:
     test: Benchmark | None  # pretraining has none
 
     @property
+    def splits(self) -> list[Benchmark]:
+        return [split for split in (self.train, self.test, self.val) if split is not None]
+
+    @property
     def model_class(self) -> Any:
         return self.entry.load(self.info.model, self.info.task)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -48,9 +48,15 @@ def items_to_learn(train: Benchmark, test: Benchmark | None) -> Mask:
     usable = np.ones(len(train), bool) if is_train is None else is_train
     if test is None:
         return usable
-    if (kept := _without(train, usable, test, "training")) is None:
-        note(f"{test.name} is also the training data, so its score is no test result.")
-    return usable if kept is None else kept
+    if (kept := _without(train, usable, test, "training")) is not None:
+        return kept
+    if (items_to_answer(test) & ~also_in(test, train, usable)).any():
+        raise UsageError(
+            f"Every {train.item_noun} of {train.name} is in {test.name} too, which leaves nothing "
+            "to learn from. Name a test split without them."
+        )
+    note(f"{test.name} is also the training data, so its score is no test result.")
+    return usable
 
 
 def items_to_validate(val: Benchmark, test: Benchmark | None) -> Mask:
@@ -103,6 +109,27 @@ def digest_of_inputs(benchmarks: Iterable[Benchmark], store: FeatureStore | None
     if store:
         parts += [store.image_ids, store.features[:: 1 + len(store.features) // 100]]
     return digest_of(*parts)
+
+
+def refuse_namesakes(benchmarks: Iterable[Benchmark]) -> None:
+    """A store knows an image by its file's name, so test/1.jpg would get train/1.jpg's features."""
+    paths: dict[str, PurePosixPath] = {}
+    for images in filter(None, (benchmark.column("image_id") for benchmark in benchmarks)):
+        for label in images.labels:
+            if "/" not in label and "\\" not in label:
+                continue
+            path = PurePosixPath(label.replace("\\", "/"))
+            if image_key(label) != path.stem:  # such as a COCO name, which is one image anywhere
+                continue
+            other = paths.setdefault(path.stem, path)
+            # From the inside out, so that one path may be the end of the other.
+            folders = zip(path.parents, other.parents, strict=False)
+            if any(a.name and b.name and a.name != b.name for a, b in folders):
+                raise MatchError(
+                    f"{other} and {path} would get the same features, since a store knows an image "
+                    "by its file's name alone. Give different pictures different names, and the "
+                    "same picture the same path."
+                )
 
 
 def feature_rows(store: FeatureStore, benchmark: Benchmark, wanted: Mask, missing: str) -> Ints:

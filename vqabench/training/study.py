@@ -219,9 +219,10 @@ def _has_key(recipe: Any, key: str) -> bool:
 def _check_features(out: Path, plan: Plan, domain: Benchmark | None) -> None:
     """Before anything trains: they cover the in-domain split, and are those of earlier runs."""
     store = splits.load_features(plan.options.features, plan.train)
+    splits.refuse_namesakes([*plan.splits, domain] if domain else plan.splits)
     if domain and plan.info.missing == "error":
         splits.feature_rows(store, domain, splits.items_to_answer(domain), "error")
-    inputs = splits.digest_of_inputs(filter(None, (plan.train, plan.test, plan.val)), store)
+    inputs = splits.digest_of_inputs(plan.splits, store)
     for folder in _runs(out):
         if (earlier := read_run_info(folder)).feature_width and earlier.inputs != inputs:
             raise UsageError(
