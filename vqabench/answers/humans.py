@@ -16,7 +16,7 @@ NO_RULE = -1
 # These agree with `full` on an answer of only letters, digits and spaces, which most are.
 _LIKE_FULL = (normalize.standard, normalize.mmf)
 _SENTENCES_FROM = 10  # characters of distinct predictions per question
-_TALLY_BLOCK = 4_096  # questions, whose sort keys then stay in the processor's cache
+_BLOCK = 4_096  # questions, whose answers then stay in the processor's cache
 
 
 def credit(matches: Ints, humans: Ints, formula: str) -> Floats:
@@ -93,9 +93,6 @@ class Answers:
             if not (text.isascii() and text.replace(" ", "").isalnum())
         ]
 
-    def normalized(self, normalizer: Normalizer) -> Column:
-        return self.table(normalizer).take(self.raw.codes)
-
     @cached_property
     def standard(self) -> Column:
         """Each answer in its `standard_form`."""
@@ -118,7 +115,7 @@ class HumanAnswers:
     def __init__(self, answers: Answers, counts: Ints) -> None:
         self.answers, self.counts = answers, counts
         self.starts = np.cumsum(counts) - counts
-        self._are_even = counts.min() == counts.max() < 256
+        self._are_even = counts.min() == counts.max() < 256  # then a count fits in a byte
 
     def of_question(self, row: int) -> list[str]:
         raw, start = self.answers.raw, self.starts[row]
@@ -158,10 +155,11 @@ class HumanAnswers:
             if rule.only_if_not_empty:
                 applies &= ~is_empty
             if applies.any():
-                codes = humans.answers.normalized(rule.humans).codes
+                forms = humans.answers.table(rule.humans).codes
                 if rule.only_if_unanimous:
-                    applies &= humans._count_equal(codes, codes[humans.starts]) == humans.counts
-                matches[rows] += humans._count_equal(codes, wanted) * applies
+                    firsts = forms[humans.answers.raw.codes[humans.starts]]
+                    applies &= humans._count_equal(forms, firsts) == humans.counts
+                matches[rows] += humans._count_equal(forms, wanted) * applies
                 judged_by[rows[applies]] = position
             if not len(left := np.flatnonzero(judged_by[rows] == NO_RULE)):
                 break
@@ -182,16 +180,27 @@ class HumanAnswers:
         is_empty[twins < 0] = np.fromiter(map(not_, forms), bool)
         return codes[predictions.raw.codes], is_empty[predictions.raw.codes]
 
-    def _count_equal(self, codes: Ints, wanted: Ints) -> Ints:
-        if self._are_even:  # then they form a table, whose rows add up within a byte
-            equal: Mask = codes.reshape(len(wanted), -1) == wanted[:, None]
-            return np.einsum("ij->i", equal.view(np.uint8))
-        equal = codes == np.repeat(wanted, self.counts)
-        return np.add.reduceat(equal, self.starts, dtype=np.int16)
+    def _count_equal(self, forms: Ints, wanted: Ints) -> Ints:
+        """How many of each question's answers have the wanted form. `forms` is a `table`'s."""
+        codes = self.answers.raw.codes
+        if not self._are_even:
+            equal: Mask = forms[codes] == np.repeat(wanted, self.counts)
+            return np.add.reduceat(equal, self.starts, dtype=np.int16)
+        counts, rows = np.empty(len(wanted), np.uint8), codes.reshape(len(wanted), -1)
+        for start in range(0, len(wanted), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            equal = forms.take(rows[block]) == wanted[block, None]
+            counts[block] = np.einsum("ij->i", equal.view(np.uint8))  # far faster than `sum`
+        return counts
+
+    def credit(self, matches: Ints, formula: str) -> Floats:
+        if self._are_even:
+            return credit(np.arange(self.counts[0] + 1), self.counts[:1], formula).take(matches)
+        return credit(matches, self.counts, formula)
 
     def tally(self) -> tuple[Ints, Ints, Ints, Ints]:
         """Each distinct pair of question and standard form, with its votes and first position."""
-        blocks = np.array_split(np.arange(len(self.counts)), 1 + len(self.counts) // _TALLY_BLOCK)
+        blocks = np.array_split(np.arange(len(self.counts)), 1 + len(self.counts) // _BLOCK)
         rows, codes, votes, places = zip(*map(self._tally, blocks), strict=True)
         join = partial(np.concatenate, dtype=np.int32)
         return join(rows), join(codes), join(votes), join(places)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vqabench.core.column_names import image_column, picture_column
 from vqabench.errors import FileError
-from vqabench.io.columns import Column, Ids, Ints, TextLists, as_id, as_text
+from vqabench.io.columns import Column, Ids, Ints, TextLists, as_id, as_text, id_order
 from vqabench.io.list_cells import as_list
 from vqabench.io.records import Records, column_key
 
@@ -52,7 +52,7 @@ class Annotations:
         return self.arrays.get("file_position", np.arange(len(self.ids)))
 
     def id_order(self) -> Ints:
-        return np.argsort(self.ids)
+        return id_order(self.ids)
 
     def with_digest(self, *truth: Part) -> "Annotations":
         """Add the hash of the ids, the images and `truth`, whose rows must be in id order."""

@@ -213,11 +213,19 @@ def locate(wanted: Ids, ids: Ids) -> Ints:
         return np.arange(len(ids))
     if wanted.dtype == object or ids.dtype == object:
         return look_up(index_of(map(str, ids.tolist())), map(str, wanted.tolist()))
-    order, wanted_order = np.argsort(ids), np.argsort(wanted)
-    slots = np.empty(len(wanted), np.intp)
-    slots[wanted_order] = np.searchsorted(ids[order], wanted[wanted_order])  # cache-friendly
-    rows = order[np.minimum(slots, len(ids) - 1)]
-    return np.where(ids[rows] == wanted, rows, -1)
+    order, wanted_order = id_order(ids), np.argsort(wanted)
+    known, asked = ids[order], wanted[wanted_order]
+    if not np.array_equal(known, asked):
+        slots = np.minimum(np.searchsorted(known, asked), len(ids) - 1)
+        order = np.where(known[slots] == asked, order[slots], -1)
+    rows = np.empty(len(wanted), np.intp)
+    rows[wanted_order] = order
+    return rows
+
+
+def id_order(ids: Ids) -> Ints:
+    """Like `argsort`, which takes as long for ids that rise already."""
+    return np.arange(len(ids)) if (ids[1:] > ids[:-1]).all() else np.argsort(ids)
 
 
 def ragged_positions(counts: Ints, rows: Ints) -> Ints:

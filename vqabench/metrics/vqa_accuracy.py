@@ -8,7 +8,7 @@ import numpy as np
 
 from vqabench import limits
 from vqabench.answers.extractors import AUTO, NONE
-from vqabench.answers.humans import FORMULAS, credit
+from vqabench.answers.humans import FORMULAS
 from vqabench.answers.protocols import DEFAULT_PROTOCOL, PROTOCOLS, VQA_PROTOCOLS
 from vqabench.core.annotations import Annotations, text_lists
 from vqabench.core.benchmark import Benchmark, Origin
@@ -59,7 +59,7 @@ def accuracy(
 
 
 def _credit(items: Items, formula: str) -> Floats:
-    return credit(items.once(count_matches), items.once(humans_of).counts, formula)
+    return items.once(humans_of).credit(items.once(count_matches), formula)
 
 
 def _percent(scores: Iterable[Floats]) -> float:

@@ -2,7 +2,6 @@
 
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -20,6 +19,7 @@ _NORMAL_FROM = 2_000
 _NORMAL_SKEWNESS = 0.05
 _BLOCK_RESAMPLES = 500
 _BLOCK_DRAWS = 2**19
+_THREADS_FROM_DRAWS = 50_000
 
 
 def resampled_sums(sums: ImageSums, resamples: int, seed: int) -> Floats:
@@ -47,8 +47,14 @@ def resampled_sums(sums: ImageSums, resamples: int, seed: int) -> Floats:
         from_rare = picker.sums(rng, picks[:, 0]) if len(rare) else 0
         totals[start : start + block, used] = picks[:, 1:].astype(float) @ common + from_rare
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
-        list(threads.map(run_block, range(0, resamples, block)))
+    starts = range(0, resamples, block)
+    if resamples * (picker.draws + len(common)) < _THREADS_FROM_DRAWS:
+        list(map(run_block, starts))
+    else:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
+            list(threads.map(run_block, starts))
     return totals
 
 
