@@ -284,3 +284,12 @@ def test_seeds_work_for_every_metric(metric):
     together = vqabench.score("run", metric=metric)
     assert together.seeds == 2
     assert together.overall.value == pytest.approx(np.mean([each.overall.value for each in alone]))
+
+
+def test_unread_replies_are_called_wrong_only_where_they_cost_as_much():
+    rows = [
+        {"question_id": n, "question": f"Is it {n}?", "answer": truth, "prediction": reply}
+        for n, (truth, reply) in enumerate([("yes", "yes"), ("no", "no"), ("no", "maybe")])
+    ]
+    assert "1 reply, which counts as wrong" in vqabench.score(rows).unread.sentence()
+    assert "wrong" not in vqabench.score(rows, metric="f1").unread.sentence()

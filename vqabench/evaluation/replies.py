@@ -18,20 +18,21 @@ _SAMPLE = 20_000
 
 @dataclass(frozen=True)
 class Unread:
-    """The replies from which no answer could be read. They count as wrong."""
+    """The replies from which no answer could be read."""
 
     count: int = 0
     cut_off: int = 0
     range: tuple[float, float] | None = None  # of the score, if they could be read
+    count_as_wrong: bool = True  # under F1 a wrong answer may cost more than none
 
     def to_dict(self) -> dict[str, Any]:
         return {"unread": self.count, "cut_off": self.cut_off, "range": self.range}
 
     def sentence(self) -> str:
-        subject = (
-            "1 reply, which counts" if self.count == 1 else f"{self.count:,} replies, which count"
-        )
-        sentence = f"No answer could be read in {subject} as wrong"
+        replies, count = ("reply", "counts") if self.count == 1 else ("replies", "count")
+        sentence = f"No answer could be read in {self.count:,} {replies}"
+        if self.count_as_wrong:
+            sentence += f", which {count} as wrong"
         if self.cut_off:
             sentence += f" ({self.cut_off:,} {'seems' if self.cut_off == 1 else 'seem'} cut off)"
         if self.range is None:
@@ -59,8 +60,9 @@ def unread_of(result: Measured) -> Unread:
         ]
         return replace(result, outputs=outputs).overall.value
 
-    ends = (score_if(right=False), result.overall.value, score_if(right=True))
-    return Unread(count, cut_off, (min(ends), max(ends)))
+    if_wrong, actual = score_if(right=False), result.overall.value
+    ends = (if_wrong, actual, score_if(right=True))
+    return Unread(count, cut_off, (min(ends), max(ends)), count_as_wrong=if_wrong == actual)
 
 
 def count_blanks(result: Measured) -> int:
