@@ -1,7 +1,7 @@
 """A folder holds shards, seeds or several benchmarks."""
 
 import pytest
-from helpers import answers_at, as_json, questions, refusal, run, write
+from helpers import ROOT, answers_at, as_json, questions, refusal, run, write
 
 import vqabench
 
@@ -101,3 +101,8 @@ def test_a_folder_of_several_benchmarks_needs_a_table():
         write(f"model/model_{name}.json", rows)
     assert "vqabench leaderboard" in refusal("score", "model")
     assert set(as_json("leaderboard", "model")["benchmarks"]) == {"ChartQA", "POPE"}
+
+
+def test_one_folder_needs_no_list_around_it():
+    table = vqabench.score_by_benchmark(str(ROOT / "examples/outputs/model-a"))
+    assert len(table["model-a"]) == 3

@@ -243,3 +243,20 @@ def test_the_signature_follows_the_content_and_not_its_order(files):
     changed = questions()
     changed[7]["answers"][3] = "other"
     assert signature(questions()) == signature(questions()[::-1]) != signature(changed)
+
+
+def test_a_subset_may_be_a_frame_of_records():
+    frame = pd.DataFrame(questions(6))
+    result = vqabench.score(dict.fromkeys(range(1, 7), "yes"), frame, subset=frame[3:5])
+    assert result.rows.tolist() == [3, 4]
+
+
+def test_the_notes_of_every_seed_are_kept():
+    benchmark = vqabench.load_benchmark(questions(6))
+    whole = benchmark.score(dict.fromkeys(range(1, 7), "yes"))
+    part = benchmark.score({1: "no"}, missing="zero")
+    assert "5 of 6" in vqabench.compare([whole, part], whole).to_dict()["notes"][0]
+
+
+def test_an_unknown_extractor_is_told_all_the_choices(files):
+    assert "auto, none, sentence" in refusal("score", *files, "--extract", "sentences")

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,8 +16,11 @@ _IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*(\.\w+)*")
 class Plugins:
     """The things of one kind: a built-in table, then the entry points of `vqabench.<kind>s`."""
 
-    def __init__(self, kind: str, built_in: Mapping[str, str]) -> None:
-        self.kind, self.built_in = kind, built_in
+    def __init__(
+        self, kind: str, built_in: Mapping[str, str], keywords: Sequence[str] = ()
+    ) -> None:
+        """`keywords` are further choices, which stand for no object and are never loaded."""
+        self.kind, self.built_in, self.keywords = kind, built_in, keywords
 
     def installed(self) -> dict[str, str]:
         """The import path of each name that another package offers."""
@@ -35,8 +38,9 @@ class Plugins:
             return import_object(name)
         if name in self.installed():
             return import_object(self.installed()[name])
+        choices = ", ".join([*self.keywords, *self.names()])
         raise UsageError(
-            f"Unknown {self.kind} {shorten(name)}. Choose from: {', '.join(self.names())}; "
+            f"Unknown {self.kind} {shorten(name)}. Choose from: {choices}; "
             "or name your own as module:Object."
         )
 

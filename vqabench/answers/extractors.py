@@ -19,7 +19,7 @@ AUTO, NONE, SENTENCE = "auto", "none", "sentence"
 LETTERS = ascii_uppercase
 _LONG_WORK_FROM, _STEP = 50_000, 2_000  # replies
 # `auto` is each task's own, and `none` changes nothing.
-EXTRACTORS = Plugins("extractor", {SENTENCE: "vqabench.answers.extractors:sentence"})
+EXTRACTORS = Plugins("extractor", {SENTENCE: "vqabench.answers.extractors:sentence"}, (AUTO, NONE))
 
 
 def sentence(reply: str, question: str, options: Sequence[str]) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vqabench.core.run import Run
-from vqabench.errors import MatchError, NoAnswers, NoFigure, UnknownBenchmark, UsageError
+from vqabench.errors import MatchError, NoAnswers, NoFigure, UnknownBenchmark, UsageError, listed
 from vqabench.evaluation.grouping import group_by_benchmark
 from vqabench.evaluation.pooling import distinct
 from vqabench.evaluation.result import Result
@@ -23,9 +23,11 @@ from vqabench.progress import progress
 
 
 def score_by_benchmark(
-    runs: Sequence[Any], benchmark: Any = None, **keywords: Any
+    runs: Any, benchmark: Any = None, **keywords: Any
 ) -> dict[str, dict[str, Result]]:
     """From each run's name to its result on each benchmark that its folder holds."""
+    if not (runs := listed(runs)):
+        raise UsageError("Give at least one run.")
     if benchmark is not None:
         return _in_one_column(score_runs(runs, benchmark, **keywords))
     options = ScoreOptions.of(keywords)

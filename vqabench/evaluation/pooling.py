@@ -59,14 +59,15 @@ def pooled(seeds: Result | Sequence[Result], missing: str | None = None) -> Resu
     if isinstance(seeds, Result):
         return seeds
     if not (isinstance(seeds, Sequence) and seeds and all(isinstance(s, Result) for s in seeds)):
-        raise UsageError("Expected a result of `Benchmark.score`, or a list of them, one per seed.")
+        raise UsageError("Expected a result of `vqabench.score`, or a list of them, one per seed.")
     shared = on_shared_items(seeds, missing)
     files = [file for seed in shared for file in seed.files]
     refuse_mixed_methods(shared[0].name, files)
     given = [outputs for seed in shared for outputs in seed.outputs]
     outputs = distinct_seeds(given)
     duplicates = len(given) - len(outputs) + sum(seed.duplicate_seeds for seed in shared)
-    return replace(shared[0], outputs=outputs, files=files, duplicate_seeds=duplicates)
+    notes = list(dict.fromkeys(note for seed in shared for note in seed.notes))
+    return replace(shared[0], outputs=outputs, notes=notes, files=files, duplicate_seeds=duplicates)
 
 
 def distinct_seeds(seeds: Sequence[Outputs]) -> list[Outputs]:

@@ -69,7 +69,7 @@ class ScoreOptions:
 
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> "ScoreOptions":
-        names = {each.name for each in fields(cls)}
+        names = {each.name for each in fields(cls)} - {"task_options"}
         own = {key: value for key, value in keywords.items() if key in names}
         others = {key: value for key, value in keywords.items() if key not in names}
         require_choice("missing policy", own.get("missing") or ERROR, MISSING_POLICIES)

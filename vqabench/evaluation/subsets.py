@@ -10,7 +10,8 @@ from vqabench.core.column_names import ID_COLUMNS
 from vqabench.errors import FileError
 from vqabench.io.columns import Ids, as_ids
 from vqabench.io.json_files import decode
-from vqabench.io.reading import PARQUET_MAGIC, parse_records
+from vqabench.io.reading import PARQUET_MAGIC, as_records, parse_records
+from vqabench.io.records import Records
 from vqabench.io.source import ZIP_MAGIC, read_content, reporting_read_errors
 from vqabench.io.storage import PathLike
 from vqabench.io.titles import IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
@@ -23,11 +24,13 @@ _FILE_NAME = re.compile(r".*\.(txt|json|jsonl|csv|tsv|xlsx|parquet|gz|zip)", re.
 
 
 def read_subset(subset: Subset) -> Ids:
-    """A file of ids, any file of records with ids, a comma-separated string, or an iterable."""
+    """A file of ids, a file or DataFrame of records, a comma-separated string, or an iterable."""
     if isinstance(subset, str) and not os.path.exists(subset) and not _FILE_NAME.fullmatch(subset):  # noqa: PTH110
         values = _split(subset)
     elif isinstance(subset, str | os.PathLike):
         values = _read_file(Path(subset))
+    elif hasattr(subset, "columns"):
+        values = _ids_of(as_records("the subset", subset))
     elif hasattr(subset, "tolist"):
         values = list(subset.tolist())
     else:
@@ -61,6 +64,9 @@ def _read_file(path: Path) -> list[Any]:
         is_text = not content.lstrip().startswith((b"[", b"{", PARQUET_MAGIC, ZIP_MAGIC))
         if is_text and not _has_header(text := content.decode()):
             return _split(text)
-    records = parse_records(str(path), content)
+    return _ids_of(parse_records(str(path), content))
+
+
+def _ids_of(records: Records) -> list[Any]:
     column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, KEY, *IMAGE_COLUMNS)
     return list(records.ids(column).tolist())
