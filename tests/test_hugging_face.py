@@ -1,11 +1,10 @@
 import json
-import os
-import subprocess
-import sys
+import re
 from pathlib import Path
 
 import pytest
 from colour_data import colour_benchmark, read_run
+from doc_examples import as_the_shell_reads, write_files
 from helpers import ROOT, as_json, refusal, run, write
 from PIL import Image
 
@@ -160,6 +159,24 @@ def test_a_loaded_model_is_run_without_dropout_and_left_as_it_was():
     assert all(module.training for module in loaded.model.modules())
 
 
+def test_a_loaded_model_that_was_trained_further_is_another_run():
+    loaded = tiny("llava").loaded
+    predict(loaded, out="a.jsonl", limit=1)
+    loaded.model.lm_head.weight.data *= 1.01
+    with pytest.raises(VqabenchError, match="another revision"):
+        predict(loaded, out="a.jsonl", limit=1)
+
+
+def test_a_model_too_large_for_the_gpu_is_refused(monkeypatch):
+    def overflow(*_):
+        raise torch.OutOfMemoryError
+
+    model = tiny("blip")
+    monkeypatch.setattr("transformers.BlipForQuestionAnswering.to", overflow)
+    with pytest.raises(VqabenchError, match="does not fit"):
+        predict(model)
+
+
 def test_a_full_gpu_gets_fewer_questions_at_once():
     model = tiny("llava")
     expected = answers_of(predict(model))
@@ -227,28 +244,16 @@ def test_code_in_a_models_folder_does_not_run_unasked():
     assert not Path("ran").exists()
 
 
-def test_two_processes_write_the_same_file_as_one():
-    save_tiny_model("idefics3", "model")
-    arguments = ("predict", "model", *COLOURS, "--batch-size", "3", "--device", "cpu")
-    run(*arguments, "--out", "one.jsonl")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    torchrun += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-    subprocess.run(
-        [
-            *torchrun,
-            "--local-addr",
-            "127.0.0.1",
-            "-m",
-            "vqabench",
-            *arguments,
-            "--out",
-            "two.jsonl",
-        ],
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
-        check=True,
-        timeout=300,
-    )
-    assert Path("two.jsonl").read_bytes() == Path("one.jsonl").read_bytes()
+def test_the_manuals_commands_run():
+    page = "docs/running-models.md"
+    write_files(page)
+    save_tiny_model("blip", "Salesforce/blip-vqa-base")  # a folder goes before the hub
+    for number in (1, 2):
+        Image.open(f"photos/50{number}.png").save(f"photos/IMG_000{number}.jpg")
+    section = (ROOT / page).read_text("utf-8").split("## Your own photos")[1].split("\n## ")[0]
+    for command in re.findall(r"^    vqabench (.*)", section, re.M):
+        run(*as_the_shell_reads(command))
+    assert "Is there an oven?" in Path("report.html").read_text("utf-8")
 
 
 @pytest.mark.hub

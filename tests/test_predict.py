@@ -1,11 +1,14 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from colour_data import colour_benchmark, looking_answer, read_run, with_pictures
-from helpers import as_json, invoke, refusal, run, write
+from helpers import ROOT, as_json, invoke, refusal, run, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -240,6 +243,12 @@ def test_a_photo_that_was_replaced_is_asked_about_again():
     assert len(rest.prompts) == 36 - 9 + 3
 
 
+def test_a_sheet_whose_questions_are_empty_is_refused():
+    write("own.csv", "image,question,answer\n500.png,,red\n501.png, ,green")
+    with pytest.raises(VqabenchError, match="are empty"):
+        vqabench.predict(looking_answer, "own.csv", images="photos")
+
+
 def test_a_phones_heic_photo_is_named_as_the_cause():
     write("photos/IMG_1.HEIC", b"")
     write("own.csv", "image,question,answer\nIMG_1.HEIC,what color ?,green")
@@ -311,11 +320,11 @@ def test_other_settings_on_the_same_output_are_refused(budget, change, named):
     assert predict(Counting(), out="run.jsonl", overwrite=True, **change) == predict(**change)
 
 
-def test_overwrite_also_continues_after_an_interruption():
+def test_overwrite_keeps_no_answer_of_a_function_that_may_have_changed():
     with pytest.raises(KeyboardInterrupt):
-        predict(Counting(10), out="run.jsonl", overwrite=True)
-    predict(rest := Counting(), out="run.jsonl", overwrite=True)
-    assert len(rest.prompts) == 26
+        predict(Counting(10), out="run.jsonl")
+    predict(again := Counting(), out="run.jsonl", overwrite=True)
+    assert len(again.prompts) == 36
 
 
 def test_a_function_that_has_learned_is_not_given_its_old_answers():
@@ -365,6 +374,32 @@ def test_a_function_that_gives_the_wrong_shape_is_refused(result, batch_size):
 
 def test_a_function_can_be_asked_one_question():
     assert run("ask", LOOKING, "photos/501.png", "what color?").stdout == "green\n"
+
+
+BATCH_DEPENDENT = """
+import os
+
+def answer(pictures, prompts):
+    with open(f"asked{os.environ.get('RANK', '')}.txt", "a") as log:
+        log.write("q" * len(prompts))
+    return ["|".join(prompts)] * len(prompts)
+"""
+
+
+def test_two_processes_share_the_work_and_write_the_same_file_as_one():
+    pytest.importorskip("torch")
+    write("batch_dependent.py", BATCH_DEPENDENT)
+    arguments = ["predict", "batch_dependent:answer", *COLOURS, "--batch-size", "6"]
+    run(*arguments, "--out", "one.jsonl")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    torchrun += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
+    torchrun += ["--local-addr", "127.0.0.1", "-m", "vqabench"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    subprocess.run(
+        [*torchrun, *arguments, "--out", "two.jsonl"], env=environment, check=True, timeout=300
+    )
+    assert Path("two.jsonl").read_bytes() == Path("one.jsonl").read_bytes()
+    assert [len(Path(f"asked{rank}.txt").read_text()) for rank in (0, 1)] == [18, 18]
 
 
 OUTSIDE_PREDICTOR = """

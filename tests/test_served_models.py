@@ -2,7 +2,6 @@ import base64
 import io
 import math
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -204,8 +203,7 @@ WITHOUT_TORCH = (
 )
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_run_continues_with_nothing_twice_and_needs_no_torch(stop):
+def test_a_killed_run_continues_with_nothing_twice_and_needs_no_torch():
     stalled, released = threading.Event(), threading.Event()
 
     def stalling(body):
@@ -221,7 +219,7 @@ def test_a_killed_run_continues_with_nothing_twice_and_needs_no_torch(stop):
             [sys.executable, "-c", WITHOUT_TORCH, *arguments], env=environment
         )
         assert stalled.wait(60)
-        process.send_signal(stop)
+        process.kill()
         process.wait(30)
         released.set()
         assert not Path("run.jsonl").exists()

@@ -6,42 +6,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from vqabench.predictors.hugging_face.processors import without_video
 
-WORDS = [
-    "yes",
-    "no",
-    "1",
-    "2",
-    "3",
-    "cat",
-    "dog",
-    "red",
-    "blue",
-    "what",
-    "is",
-    "the",
-    "how",
-    "many",
-    "thing",
-    "color",
-    "of",
-    "on",
-    "in",
-    "a",
-    "left",
-    "big",
-    "?",
-    ".",
-    ":",
-    "Answer",
-    "question",
-    "using",
-    "single",
-    "word",
-    "or",
-    "phrase",
-    "User",
-    "Assistant",
-]
+_SENTENCE = (
+    "yes no 1 2 3 cat dog red blue what is the how many thing color of on in a left big ? . : "
+    "Answer question using single word or phrase User Assistant"
+)
+WORDS = _SENTENCE.split()
 TEXT = {
     "hidden_size": 32,
     "intermediate_size": 48,

@@ -33,7 +33,7 @@ def read_description(source: str, stored: Any) -> RunDescription:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise FileError(f"{source} was written by a newer vqabench. Upgrade to use it.")
     try:
-        return msgspec.convert(stored, RunDescription)
+        return msgspec.convert(stored, RunDescription, strict=False)
     except msgspec.ValidationError as error:
         raise FileError(f"{source}: the run's description is damaged. {error}.") from error
 

@@ -17,7 +17,7 @@ from vqabench.io.columns import Column, Ints
 from vqabench.io.storage import PathLike
 from vqabench.layouts.own import FORMAT_VERSION, RunDescription
 from vqabench.predictors.choosing import MODEL_OPTIONS, open_model
-from vqabench.predictors.prompts import QUESTION, as_template, prompts_of
+from vqabench.predictors.prompts import QUESTION, as_template, prompts_of, require_questions
 from vqabench.predictors.selection import (
     find_pictures,
     image_ids,
@@ -110,6 +110,8 @@ def assign(
     if new_tokens is not None and new_tokens < 1:
         raise UsageError("--new-tokens must be at least 1.")
     test.prompts()  # refuses a task that has none
+    if prompt is None:
+        require_questions(test, rows)
     prompt = predictor.usual_prompt(test) if prompt is None else as_template(prompt)
     pictures = find_pictures(test, images)
     rows = sample_of_images(test, rows_with_pictures(test, rows, pictures, missing), limit, seed)

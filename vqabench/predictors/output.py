@@ -64,6 +64,8 @@ class Output:
                 saved += self._finished_records(path).values()
             else:
                 self._must_equal = self._finished_records(path)
+        if overwrite and not reuse:  # the model may have changed since it was interrupted
+            self._remove_journals()
         for journal in sorted(self._folder.glob("*.part")):
             saved += self._read_journal(journal)
         for record in filter(still_holds, saved):

@@ -1,5 +1,6 @@
 """A Hugging Face model as a predictor. Its weights load only when there is something to answer."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,7 @@ from vqabench.progress import note
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 BATCH_SIZE = 32
+_SAMPLES_PER_WEIGHT = 256
 
 
 class LoadedModel(VisionLanguageModel):
@@ -51,7 +53,8 @@ class LoadedModel(VisionLanguageModel):
         return ChatGenerator(self.model, self.processor)
 
     def settings(self) -> dict[str, Any]:
-        return {"model": self.model.name_or_path or type(self.model).__name__}
+        name = self.model.name_or_path or type(self.model).__name__
+        return {"model": name, "revision": _weights_digest(self.model)}
 
     def answer(self, batches: Iterable[list[Request]], new_tokens: int) -> Iterator[Outcome]:
         training = [module for module in self.model.modules() if module.training]
@@ -86,6 +89,16 @@ class LoadedModel(VisionLanguageModel):
                     ) from error
             self._rows_that_fit = rows // 2
             note(f"The GPU is full, so questions now go {rows // 2} at a time.")
+
+
+def _weights_digest(model: Any) -> str:
+    """Of a sample of each weight, so that a run is not continued after further training."""
+    digest = hashlib.sha256()
+    for weights in (parameter.data for parameter in model.parameters()):
+        if type(weights) is torch.Tensor and not weights.is_meta:  # not sharded or offloaded
+            sample = weights.flatten()[:: 1 + weights.numel() // _SAMPLES_PER_WEIGHT]
+            digest.update(sample.float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _split(batch: list[Request], size: int) -> list[list[Request]]:
@@ -153,7 +166,14 @@ class PretrainedModel(VisionLanguageModel):
                 f"{self.name} lacks weights that {type(model).__name__} needs ({a_few(missing)}), "
                 "so its answers would be random."
             )
-        return LoadedModel(model.to(self.device), processor, batch_size=self.batch_size)
+        try:
+            model.to(self.device)
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                f"{self.name} does not fit on the GPU in {self.dtype}. Serve it and give the "
+                "address, or pass --device cpu."
+            ) from error
+        return LoadedModel(model, processor, batch_size=self.batch_size)
 
     def _model_class(self) -> Any:
         if self.config.model_type == "blip":
