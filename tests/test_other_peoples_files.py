@@ -452,3 +452,30 @@ def test_two_logs_of_which_one_has_ids_and_the_other_positions():
 def test_a_run_with_no_right_answer_shows_one_beside_its_truth():
     result = vqabench.score(rows(gt=TRUE, prediction=[f"b'{text}'" for text in TRUE]) * 2)
     assert "where the truth is 'ox'" in result.all_notes()[0]
+
+
+@pytest.mark.parametrize("name", ["{}/image.png", "one.png"])
+def test_one_question_asked_of_many_images_is_never_placed_by_guess(name):
+    images = list(map(name.format, range(COUNT)))
+    benchmark = rows(
+        id=range(COUNT), question=[*ASKED[:20], *["Which?"] * 20], image=images, gt=TRUE
+    )
+    records = [
+        {"image": own["image"], "question": own["question"], "pred": text}
+        for own, text in zip(benchmark, GIVEN, strict=True)
+    ]
+    if "/" in name:
+        assert value(records[::-1], benchmark) == 75
+    else:
+        assert "does not line up" in refused(records[::-1], benchmark)
+
+
+def test_a_log_in_the_order_of_its_processes_against_ids_from_1():
+    log = rows(doc_id=range(COUNT), target=TRUE, filtered_resps=GIVEN, input=ASKED)
+    write("a.jsonl", log[::2] + log[1::2])
+    assert [each for each, _ in table("a.jsonl", kit("b.tsv", first=1)).values()] == [75, 75]
+
+
+def test_answers_as_an_object_of_lists_in_a_file_named_after_coco():
+    answers = [{"answer": [text] * 10, "answer_id": list(range(10))} for text in TRUE]
+    assert value(write("vqa_coco_val.json", rows(answers=answers, prediction=GIVEN))) == 75

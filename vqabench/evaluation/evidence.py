@@ -47,7 +47,10 @@ class Evidence:
         if self.run.image is None or known is None:
             return None
         own = read_images(self.run.records, self.run.image)
-        return own.map(image_key), known.map(image_key)
+        keys = own.map(image_key), known.map(image_key)
+        if 2 * len(keys[0].labels) < len(own.labels) or 2 * len(keys[1].labels) < len(known.labels):
+            return own.map(_key_with_folder), known.map(_key_with_folder)
+        return keys
 
     @cached_property
     def questions(self) -> tuple[Column, Column] | None:
@@ -96,6 +99,12 @@ class Evidence:
             for record in doubtful.tolist():
                 differs[record] = not _is_reworded(own[record], known[rows[record]], others)
         return differs
+
+
+def _key_with_folder(path: str) -> str:
+    """For benchmarks that give each picture a folder, and all the same name."""
+    *_, folder, name = ["", *path.replace("\\", "/").split("/")]
+    return f"{folder}/{image_key(name)}" if folder else image_key(name)
 
 
 def lines_of(prompt: str) -> list[str]:

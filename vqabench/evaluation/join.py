@@ -21,6 +21,7 @@ POSITION, IMAGE, QUESTION, IMAGE_AND_QUESTION = (
     "image and question",
 )
 _REFERENCES_AGREE_FROM = 0.8
+_MOST_TWINS = 0.05  # of the rows of a run that is in another order than the benchmark
 _TELLING_ORDER_FROM = 20  # different questions
 
 
@@ -72,6 +73,10 @@ def _by_order(evidence: Evidence) -> Join | None:
     asked, known = (side.map(gist) for side in evidence.questions)
     if len(known.labels) < _TELLING_ORDER_FROM:
         return None
+    run, order = evidence.run, np.arange(len(asked))
+    if run.by_position and run.id:  # several processes write their rows in turn
+        order = np.argsort(run.records.ids(run.id), kind="stable")
+    asked = asked.take(order)
     own, wanted = (
         ",".join(["", *map(str, codes.tolist()), ""])
         for codes in (asked.codes_in(known.labels), known.codes)
@@ -79,7 +84,7 @@ def _by_order(evidence: Evidence) -> Join | None:
     if (place := own.find(wanted)) < 0 or own.rfind(wanted) != place:
         return None
     rows, first = np.full(len(asked), -1), own.count(",", 0, place)
-    rows[first : first + len(known)] = np.arange(len(known))
+    rows[order[first : first + len(known)]] = np.arange(len(known))
     return None if evidence.other_images(rows).any() else Join(rows, POSITION, is_checked=True)
 
 
@@ -304,4 +309,7 @@ def _by_question(own_images: Column, images: Column, prompts: Column, questions:
         # A question that is asked twice of one image is answered in the same order.
         rows[record] = twins[seen[twins[0]] % len(twins)]
         seen[twins[0]] += 1
-    return rows
+    joined = rows[rows >= 0]
+    guessed = sum(count for count in seen.values() if count > 1)
+    is_unsure = guessed > max(2, _MOST_TWINS * len(joined)) and not _rise(joined)
+    return np.full(len(prompts), -1) if is_unsure else rows

@@ -30,6 +30,7 @@ from vqabench.io.storage import PathLike
 _PACKING_SUFFIXES = (".gz", ".zip")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 _MODEL_COLUMNS = ("model_id", "model_name", "model")
+_SAMPLE = 50
 _STAGE = re.compile(r"(?<![a-z])(epoch|ep|step|iter|ckpt|checkpoint)[-_=]?\d+", re.IGNORECASE)
 _DATED = re.compile(r"T?\d{4}-?\d\d-?\d\d[-_T\d]*(_G[0-9a-f]+)?")
 _NUMBERING = re.compile(r"(?<![a-z0-9])(seed|run|s|trial|rank|shard|chunk|part|gpu)_?\d+")
@@ -115,14 +116,15 @@ def _refuse_several_models(run: Run) -> None:
     column = run.records.find(*_MODEL_COLUMNS)
     if column is None or run.question is None or not holds_plain_values(run.records, column):
         return
-    if len(groups := run.records.text(column).groups()) > 1:
-        questions = run.records.text(run.question).codes
-        first, *others = (set(questions[rows].tolist()) for rows in groups.values())
-        if any(2 * len(first & other) > max(len(first), len(other)) for other in others):
-            raise FileError(
-                f"{run.source} holds the answers of several models ({a_few(groups)}) to the same "
-                "questions. Save each model's rows in a file of their own."
-            )
+    if len(set(run.records.sample(column, _SAMPLE))) == 1:
+        return
+    groups, questions = run.records.text(column).groups(), run.records.text(run.question).codes
+    first, *others = (set(questions[rows].tolist()) for rows in groups.values())
+    if any(2 * len(first & other) > max(len(first), len(other)) for other in others):
+        raise FileError(
+            f"{run.source} holds the answers of several models ({a_few(groups)}) to the same "
+            "questions. Save each model's rows in a file of their own."
+        )
 
 
 def _model_of(run: Run) -> str | None:

@@ -118,8 +118,9 @@ def score_on_found_benchmark(
         if len(groups := group_by_benchmark(runs, finder)) == 1:
             raise
         raise MatchError(
-            f"The runs are on {len(groups)} different benchmarks ({_file_of_each(groups)}). "
-            f"For a table of benchmarks, give each model's folder. {refusal}"
+            f"The runs are on {len(groups)} different benchmarks, or versions of one "
+            f"({_file_of_each(groups)}). For a table of benchmarks, give each model's folder. "
+            f"{refusal}"
         ) from refusal
 
 

@@ -225,6 +225,12 @@ def _split_at(mark: str, cell: Any) -> list[str]:
 
 def read_references(records: Records, name: str) -> TextLists:
     """A column of human answers, whether each cell holds a list of them or one."""
+    first = records.sample(name, 1)[0]
+    if isinstance(first, dict) and looks_like_list(first.get("answer")):  # as Hugging Face nests
+        inner = [
+            cell.get("answer") if isinstance(cell, dict) else cell for cell in records.values(name)
+        ]
+        records = records.with_column(name, inner)
     if not _are_lists(records, name):
         if (joined := _joined_lists(records, name)) is not None:
             return joined
