@@ -22,12 +22,13 @@ from vqabench.io.columns import Ints
 from vqabench.io.storage import PathLike
 from vqabench.report.document import Document
 from vqabench.report.renderable import Renderable
-from vqabench.stats.selective import SelectivePrediction
 from vqabench.tasks.vqa import VqaTask
 from vqabench.version import VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from vqabench.stats.selective import SelectivePrediction
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,12 +78,14 @@ class Result(Measured, Renderable):
         return replies.unread_of(self)
 
     @cached_property
-    def selective(self) -> SelectivePrediction | None:
+    def selective(self) -> "SelectivePrediction | None":
         """For a run with a confidence for each answer, under a metric that is an accuracy."""
         confidences, metric = [seed.confidence for seed in self.outputs], self.metric
         is_accuracy = (metric.factor, metric.bounds) == (100, (0, 100))
         if any(each is None for each in confidences) or not is_accuracy or metric.lower_is_better:
             return None
+        from vqabench.stats.selective import SelectivePrediction
+
         # A question without an answer is the first to be declined.
         given = np.array(confidences)
         answered = np.array([seed.answered for seed in self.outputs])

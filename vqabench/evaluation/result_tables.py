@@ -1,11 +1,14 @@
 """The tables of one result."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from vqabench.evaluation.measures import Measure, Measured
 from vqabench.report.document import Cell, Table, interval, number
 from vqabench.stats.inference import Estimate
-from vqabench.stats.selective import SelectivePrediction
+
+if TYPE_CHECKING:
+    from vqabench.stats.selective import SelectivePrediction
 
 
 def mean_and_spread(estimate: Estimate) -> str:
@@ -44,7 +47,7 @@ def category_table(result: Measured, values: Mapping[str, Mapping[str, float]]) 
     return Table(["", *(metric.label for metric in metrics)], rows)
 
 
-def selective_table(selective: SelectivePrediction) -> Table:
+def selective_table(selective: "SelectivePrediction") -> Table:
     rows = [
         [each.label, number(each.value), interval(each.ci)] for each in selective.figures.values()
     ]
