@@ -479,3 +479,7 @@ def test_a_log_in_the_order_of_its_processes_against_ids_from_1():
 def test_answers_as_an_object_of_lists_in_a_file_named_after_coco():
     answers = [{"answer": [text] * 10, "answer_id": list(range(10))} for text in TRUE]
     assert value(write("vqa_coco_val.json", rows(answers=answers, prediction=GIVEN))) == 75
+
+
+def test_a_result_of_0_or_1_is_a_verdict():
+    assert value(rows(answers=TRUE, predict=GIVEN, result=[1] * 30 + [0] * 10)) == 75

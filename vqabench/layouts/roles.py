@@ -110,6 +110,8 @@ def columns_that_sound(records: Records, sound: Sounds) -> list[str]:
 
 def _holds_verdicts(records: Records, name: str) -> bool:
     words = {str(cell or "").strip(" .").lower() for cell in records.sample(name, _SAMPLE)}
+    if column_key(name) == "result" and words <= {"", "0", "1", "true", "false"}:
+        return True
     return words <= _VERDICTS and not words.isdisjoint(("incorrect", "correct", "fail"))
 
 
