@@ -12,7 +12,7 @@ import h5py
 import pytest
 from helpers import ROOT, refusal, run, write
 from toy_data import records
-from training_helpers import assert_same_weights, flags, interrupt, read_json
+from training_helpers import assert_same_weights, epochs_of, flags, interrupt, read_json
 
 import vqabench
 from vqabench.training.checkpoints import read_tensors
@@ -88,6 +88,20 @@ def test_resuming_imports_no_code_that_only_the_run_folder_names(resume):
     assert "would import theirs:Metric" in refusal(*resume[:3], folder, "--resume")
 
 
+def test_a_run_that_lost_its_predictions_keeps_its_weights_and_predicts_again(resume):
+    folder = shutil.copytree(resume[3], "copy")
+    Path("copy/predictions.json").unlink()
+    assert "Epoch" not in run(*resume[:3], folder, "--resume").stderr
+    assert read_json("copy/predictions.json") == read_json(resume[3] / "predictions.json")
+
+
+def test_a_blind_run_that_lost_its_predictions_gets_them_again(job):
+    folder = vqabench.train("prior", train=job["train"], benchmark=job["benchmark"])
+    predictions = read_json(folder / "predictions.json")
+    (folder / "predictions.json").unlink()
+    assert read_json(vqabench.train("prior", resume=True) / "predictions.json") == predictions
+
+
 def test_resuming_may_change_what_changes_no_result(resume):
     assert "Epoch" not in run(*resume, "--set", "cuda_graphs=false").stderr
 
@@ -122,5 +136,7 @@ def test_two_processes_started_in_the_repositorys_root_match_one(job, tmp_path):
     assert done.stdout.count("Overall") == 1
     assert "294 questions" in run(*arguments, "--out", "single").stderr
     assert_same_weights("double", "single", 1e-5)
+    losses = ([epoch["loss"] for epoch in epochs_of(name)] for name in ("double", "single"))
+    assert next(losses) == pytest.approx(next(losses), abs=1e-4)
     double, single = (read_json(f"{name}/predictions.json") for name in ("double", "single"))
     assert double == [r | {"confidence": pytest.approx(r["confidence"], abs=1e-4)} for r in single]

@@ -45,16 +45,37 @@ class Part:
 @reporting_full_gpu()
 def fit_run(plan: Plan) -> Path:
     world = join_world(plan.options.device)
-    folder = Path(plan.options.out or "")  # a new one is chosen once the data has been checked
-
-    stored = stored_recipe(folder, plan.model_class) if plan.earlier else None
+    stored = stored_recipe(plan.resumed, plan.model_class) if plan.resumed else None
     recipe = starting.choose_recipe(plan, world.device, stored)
     store = _open_features(plan, recipe)
-    if plan.earlier and run_folder.is_finished(folder, plan.earlier):
-        return folder
+    if plan.resumed and run_folder.is_finished(plan.resumed, plan.info):
+        return plan.resumed
 
     training, validation, test = _divide_data(plan, recipe, store)
-    learner = _start_learner(plan, recipe, store, training, world)
+    if plan.resumed and (plan.resumed / run_info.WEIGHTS).is_file():  # it lacks only predictions
+        folder, learner = plan.resumed, Learner.load(plan.resumed, plan.model_class, world)
+    else:
+        learner = _start_learner(plan, recipe, store, training, world)
+        folder = _train(plan, learner, store, training, validation)
+
+    records = learner.records(test, store) if test else None
+    if world.leads:
+        if records:
+            run_folder.write_predictions(folder / run_info.PREDICTIONS, records)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
+    world.wait()
+    return folder
+
+
+def _train(
+    plan: Plan,
+    learner: Learner,
+    store: FeatureStore | None,
+    training: Split,
+    validation: Split | None,
+) -> Path:
+    """Up to the final weights. Returns their folder, and frees the GPU for the test's features."""
+    world = learner.world
     learned, held_out = _parts(learner, store, training, validation)
     learned.feeder.host_tensors(learned.units[:1], np.zeros(1))  # bad data fails before a folder
     learner.model.start_training(learned.feeder.examples, learned.units)
@@ -65,16 +86,8 @@ def fit_run(plan: Plan) -> Path:
         _announce(plan, learner, folder, training, validation)
     state = _train_epochs(learner, learned, held_out, plan.info.seed, folder)
     _warn_of_collapse(learner, held_out or learned)
-    del learned, held_out  # frees the GPU for the test split's features
-
     if world.leads:
         _write_model(folder, learner, state)
-    records = learner.records(test, store) if test else None
-    if world.leads:
-        if records:
-            run_folder.write_predictions(folder / run_info.PREDICTIONS, records)
-        (folder / CHECKPOINT).unlink(missing_ok=True)
-    world.wait()
     return folder
 
 
@@ -124,15 +137,15 @@ def _divide_data(
 def _start_learner(
     plan: Plan, recipe: Recipe, store: FeatureStore | None, training: Split, world: World
 ) -> Learner:
-    folder, rows = Path(plan.options.out or ""), np.flatnonzero(training.items)
-    if plan.earlier:
-        vocabulary = run_folder.read_vocabulary(folder)
+    rows = np.flatnonzero(training.items)
+    if plan.resumed:
+        vocabulary = run_folder.read_vocabulary(plan.resumed)
     else:
         vocabulary = starting.build_vocabulary(plan, recipe, rows)
     sizes = starting.sizes_of(vocabulary, store)
-    if plan.earlier and (folder / CHECKPOINT).exists():
+    if plan.resumed and (checkpoint := plan.resumed / CHECKPOINT).exists():
         model = plan.model_class.build(recipe.model, sizes)
-        checkpoints.load_model(folder / CHECKPOINT, model)  # the feeder whitens by it
+        checkpoints.load_model(checkpoint, model)  # the feeder whitens by it
     else:
         model, recipe = starting.new_model(plan, recipe, sizes, store)
         if model.whitening and store and not plan.info.init:
@@ -227,9 +240,9 @@ def _train_epochs(
                 if time.monotonic() - saved_at >= training.checkpoint_seconds:
                     save()
         # Every process must stop, or the others would wait for this one for ever.
-        if not math.isfinite(world.total(stepper.loss_sum.clone()).item()):
+        loss = world.total(stepper.loss_sum.clone()).item() / world.size / batches
+        if not math.isfinite(loss):
             raise VqabenchError("The loss is no longer finite. Lower the learning_rate.")
-        loss = stepper.loss_sum.item() / batches
         stepper.loss_sum.zero_()
 
         score = stepper.beside_graphs(lambda: held_out.score(learner)) if held_out else None

@@ -38,6 +38,11 @@ class Plan:
     test: Benchmark | None  # pretraining has none
 
     @property
+    def resumed(self) -> Path | None:
+        """The folder of the run that is resumed."""
+        return Path(str(self.options.out)) if self.earlier else None
+
+    @property
     def splits(self) -> list[Benchmark]:
         return [split for split in (self.train, self.test, self.val) if split is not None]
 

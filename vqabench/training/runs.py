@@ -34,11 +34,15 @@ def run_plan(plan: Plan) -> Path:
 def _write_blind_run(plan: Plan) -> Path:
     name = plan.info.model
     refuse_torchrun(name)
+    if plan.resumed and run_folder.is_finished(plan.resumed, plan.info):
+        return plan.resumed
     assert plan.test is not None
     records = blind_records(plan.info, plan.train, plan.test)
+    if plan.resumed:
+        run_folder.write_predictions(plan.resumed / PREDICTIONS, records)
+        return plan.resumed
     folder = Path(plan.options.out or run_folder.numbered(name, run_folder.claim_number(name)))
-    if not plan.earlier:
-        run_folder.create(folder, plan.info, {PREDICTIONS: msgspec.json.encode(records)})
+    run_folder.create(folder, plan.info, {PREDICTIONS: msgspec.json.encode(records)})
     return folder
 
 
