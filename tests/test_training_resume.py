@@ -74,6 +74,7 @@ def resume(job, tmp_path_factory):
         (("--epochs", 2), "another recipe: epochs is 1, not 2"),
         (("--val", "shapes-test"), "another val: none"),
         (("-b", "shapes-test"), "another benchmark"),
+        (("--as", "docvqa"), "another --as: none"),
     ],
 )
 def test_resuming_needs_the_same_options(resume, change, cause):

@@ -73,6 +73,18 @@ def test_a_bad_recipe_is_refused_before_a_folder_exists(job, recipe, cause):
     assert not Path("runs").exists()
 
 
+def test_the_rules_of_as_score_the_run_and_choose_its_epoch(job):
+    printed = as_json("train-baseline", "dlstm-q", *flags(job), "--as", "docvqa", "--out", "run")
+    assert "anls" in printed["signature"]
+    assert as_json("score", "run")["overall"] == printed["overall"]
+    assert read_run_info(Path("run")).train.options == {"as_": "docvqa"}
+
+
+def test_pretraining_refuses_an_unknown_option():
+    with pytest.raises(vqabench.VqabenchError, match="takes no epoch"):
+        vqabench.train("vl-bert-pretrain", epoch=1)
+
+
 def test_a_blind_rule_takes_no_recipe():
     assert "learns nothing" in refusal("train-baseline", "prior", "--epochs", 3)
 

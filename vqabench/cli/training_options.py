@@ -50,6 +50,7 @@ data_and_recipe = options.together(
     options.train_questions,
     options.questions,
     click.option("--val-questions", type=options.FILE, help="The questions file of --val."),
+    options.as_,
     options.dense,
     options.box_format,
     features,

@@ -9,7 +9,7 @@ from vqabench.catalog import loading
 from vqabench.catalog.run_info import FORMAT_VERSION, RunInfo, has_run_info, read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import BenchmarkRecord
-from vqabench.errors import FileError, MatchError, UsageError, require_choice
+from vqabench.errors import FileError, MatchError, UsageError, a_few, require_choice
 from vqabench.io.storage import PathLike
 from vqabench.training import run_folder
 from vqabench.training.catalogue import (
@@ -95,6 +95,8 @@ def plan_run(model: str, options: TrainOptions) -> Plan:
 def _load_corpus(entry: Entry, options: TrainOptions) -> tuple[Benchmark, Benchmark | None, None]:
     if options.benchmark:
         raise UsageError("Pretraining is scored on held-out data of its own. Leave out -b.")
+    if options.task_options:
+        raise UsageError(f"Pretraining takes no {a_few(sorted(options.task_options))}.")
     load = resolve_name(entry.corpus)
     return load(options.train), None if options.val is None else load(options.val), None
 
@@ -181,7 +183,12 @@ def first_difference(earlier: RunInfo, now: RunInfo, names: tuple[str, ...]) -> 
         old, new = getattr(earlier, name), getattr(now, name)
         if name == "model" and "__main__:" in old and short_name(old) == short_name(new):
             continue  # a script's own class, now named by its module
-        if getattr(old, "digest", old) != getattr(new, "digest", new):
-            was = f"{old.location} as it was then" if isinstance(old, BenchmarkRecord) else old
+        if isinstance(old, BenchmarkRecord) and isinstance(new, BenchmarkRecord):
+            if old.digest != new.digest:
+                return f"another {name}: {old.location} as it was then"
+            if (rules := old.options.get("as_")) != new.options.get("as_"):
+                return f"another --as: {rules or 'none'}"  # its metric chose the epoch
+        elif old != new:
+            was = old.location if isinstance(old, BenchmarkRecord) else old
             return f"another {name}: {'none' if was is None else was}"
     return None
