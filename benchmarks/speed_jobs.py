@@ -49,6 +49,7 @@ def leaderboard(count, largest):
 
 
 A, B = runs(2)
+SUITES = "vqabench.score_by_benchmark(['data/suite0', 'data/suite1'])"
 TRAINING = f"--train {VQA} -b {VQA}"
 SMALL_MODEL = "--features store.h5 --recipe small --set vocabulary=2000 --epochs 1"
 ACCUMULATE = """
@@ -152,10 +153,18 @@ JOBS = [
         f"compare {A} {B} -b {VQA}",
         f"vqabench.compare(*(vqabench.score(run, {VQA!r}) for run in {[A, B]})).to_dict()",
     ),
-    Job("`compare`, two benchmarks", "compare data/suite0 data/suite1"),
+    Job(
+        "`compare`, two benchmarks",
+        "compare data/suite0 data/suite1",
+        f"vqabench.compare({SUITES}).to_dict()",
+    ),
     leaderboard(3, TENFOLD),
     leaderboard(20, FULL),
-    Job("`leaderboard`, two benchmarks", "leaderboard data/suite0 data/suite1"),
+    Job(
+        "`leaderboard`, two benchmarks",
+        "leaderboard data/suite0 data/suite1",
+        f"vqabench.rank({SUITES}).to_dict()",
+    ),
     Job(
         "`priors`",
         f"priors {A} {TRAINING}",
