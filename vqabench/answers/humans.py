@@ -159,7 +159,10 @@ class HumanAnswers:
                 if rule.only_if_unanimous:
                     firsts = forms[humans.answers.raw.codes[humans.starts]]
                     applies &= humans._count_equal(forms, firsts) == humans.counts
-                matches[rows] += humans._count_equal(forms, wanted) * applies
+                    agreeing = humans.counts * (firsts == wanted)
+                else:
+                    agreeing = humans._count_equal(forms, wanted)
+                matches[rows] += agreeing * applies
                 judged_by[rows[applies]] = position
             if not len(left := np.flatnonzero(judged_by[rows] == NO_RULE)):
                 break
