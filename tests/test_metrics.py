@@ -293,3 +293,14 @@ def test_unread_replies_are_called_wrong_only_where_they_cost_as_much():
     ]
     assert "1 reply, which counts as wrong" in vqabench.score(rows).unread.sentence()
     assert "wrong" not in vqabench.score(rows, metric="f1").unread.sentence()
+
+
+def test_under_f1_a_missing_prediction_counts_as_the_wrong_answer():
+    truth = [
+        {"question_id": n, "question": "Is it?", "answer": ("no", "yes")[n % 2]} for n in range(8)
+    ]
+    result = vqabench.score(dict.fromkeys((1, 3, 5, 7), "yes"), truth, metric="f1", missing="zero")
+    figures = {name: estimate.value for name, estimate in result.metrics.items()}
+    assert figures == pytest.approx(
+        {"f1": 200 / 3, "accuracy": 50, "precision": 50, "recall": 100, "yes_share": 50}
+    )

@@ -3,15 +3,23 @@
 import numpy as np
 
 from vqabench.core.metric import Items, Metric
-from vqabench.io.columns import Floats
+from vqabench.io.columns import Floats, Mask
 from vqabench.metrics.text import humans_of, is_right
 from vqabench.tasks.yes_no import YesNo
 
 
+def _says_yes(items: Items) -> Mask:
+    says_yes: Mask = items.outputs.answers.standard.codes_in(["yes"]) == 0
+    return says_yes
+
+
 def _yeses(items: Items) -> Floats:
-    """For each item: a true yes that is found, a yes given, and a true yes."""
-    given = items.outputs.answers.standard.codes_in(["yes"]) == 0
+    """For each item: a true yes that is found, a yes given, and a true yes.
+
+    A missing prediction counts as the wrong answer, or skipping every true no would score 100.
+    """
     truth = items.once(humans_of).answers.standard.codes_in(["yes"]) == 0
+    given = np.where(items.outputs.answered, _says_yes(items), ~truth)
     return np.stack([given & truth, given, truth], axis=1).astype(np.float32)
 
 
@@ -42,7 +50,7 @@ class YesShare(YesNoMetric):
     has_direction = False
 
     def statistics(self, items: Items) -> Floats:
-        return items.once(_yeses)[:, 1].astype(float)
+        return _says_yes(items).astype(float)
 
 
 class F1(YesNoMetric):
