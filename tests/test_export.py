@@ -145,3 +145,11 @@ def test_own_tables_are_replaced_freely(command, ending):
 def test_an_outputs_ending_must_fit_its_format():
     arguments = ("score", write("a.json", {1: "yes"}), "-b", write("b.json", questions(1)))
     assert "ending" in refusal(*arguments, "--format", "latex", "--out", "table.json")
+
+
+def test_a_okvqa_choices_that_are_texts_already_need_no_extraction():
+    asked = [{"question_id": "q1", "question": "Which?", "choices": ["cat", "dog", "cow", "hen"]}]
+    given = write("run.json", {"q1": {"multiple_choice": "dog"}})
+    questions_file = write("asked.json", asked)
+    vqabench.export(given, questions_file, "out.json", as_="a-okvqa", extract="none")
+    assert json.loads(Path("out.json").read_text()) == {"q1": {"multiple_choice": "dog"}}

@@ -29,9 +29,14 @@ class AOkVqa(Layout):
             answers = outputs.text().tolist()
             if isinstance(benchmark.task, Choice) and not raw:  # the server takes the option's text
                 pairs = zip(answers, benchmark.task.offered, strict=True)
-                answers = [own[LETTERS.index(letter)] if letter else "" for letter, own in pairs]
+                answers = [_option_text(answer, options) for answer, options in pairs]
             elif not raw:
                 answers = list(map(lightly_normalized, answers))
             for entry, answer in zip(entries.values(), answers, strict=True):
                 entry[_KEY_OF_TASK[task]] = answer
         return msgspec.json.encode(entries)
+
+
+def _option_text(answer: str, options: list[str]) -> str:
+    """Without extraction, an answer may be the text already."""
+    return dict(zip(LETTERS, options, strict=False)).get(answer, answer)
