@@ -7,22 +7,21 @@ from typing import Any, cast, overload
 from vqabench.errors import UsageError, listed
 from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import INTERVAL_TITLE, RankedRuns, Row
-from vqabench.evaluation.suite import ByColumn, Method, Suite
+from vqabench.evaluation.suite import ByColumn, Seeds, Suite
 from vqabench.evaluation.verdicts import caveats_of
 from vqabench.evaluation.what_was_read import reading_notes, unread_remarks, what_was_read
 from vqabench.report.document import Cell, Document, Table, number
 from vqabench.report.renderable import Renderable
 from vqabench.stats.ranking import Pair
 
-from .page import BOARD_FORMATS as BOARD_FORMATS
-from .page import Mark, Plot, render_board
+from .page import BOARD_FORMATS, Mark, Plot, render_board
 from .quoted import NotComparable, Published, QuotedRow, published_beside, published_for_name
-from .suite_board import SuiteBoard, pair_dict
+from .suite_board import UNRANKED, SuiteBoard, pair_dict
 
 
 @overload
 def rank(
-    runs: Sequence[Method] | Mapping[str, Method],
+    runs: Sequence[Seeds] | Mapping[str, Seeds],
     *,
     published: bool = ...,
     missing: str | None = ...,
@@ -32,7 +31,7 @@ def rank(
     runs: Mapping[str, ByColumn], *, published: bool = ..., missing: str | None = ...
 ) -> SuiteBoard: ...
 def rank(
-    runs: Sequence[Method] | Mapping[str, Method] | Mapping[str, ByColumn],
+    runs: Sequence[Seeds] | Mapping[str, Seeds] | Mapping[str, ByColumn],
     *,
     published: bool = False,
     missing: str | None = None,
@@ -49,9 +48,9 @@ def rank(
         return SuiteBoard(Suite.of(cast("Mapping[str, ByColumn]", runs), missing))
     if not given:
         raise UsageError("There are no runs to rank.")
-    methods = [pooled(run, missing) for run in cast("list[Method]", given)]
+    methods = [pooled(run, missing) for run in cast("list[Seeds]", given)]
     names = distinct(map(str, runs) if isinstance(runs, Mapping) else [m.name for m in methods])
-    named = [m if m.name == n else replace(m, name=n) for m, n in zip(methods, names, strict=True)]
+    named = [method.renamed(name) for method, name in zip(methods, names, strict=True)]
     measured = RankedRuns(on_shared_items(named, missing))
     return _with_published(measured) if published else Leaderboard(measured)
 
@@ -106,14 +105,13 @@ class Leaderboard(Renderable):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        rows = [*map(_measured_dict, self.rows)]
+        rows = list(map(_measured_dict, self.rows))
         for quoted, others in self._quoted():
             assert self.published
-            unranked = dict.fromkeys(("position", "rank", "worst_rank"))
             rows.append(
                 {
                     "name": quoted.name,
-                    **unranked,
+                    **UNRANKED,
                     "overall": _quoted_estimate(quoted.figures[0]),
                     "answer_types": {k.lower(): _quoted_estimate(v) for k, v in others.items()},
                     "quoted": True,

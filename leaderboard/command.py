@@ -9,7 +9,8 @@ from vqabench.cli.output import emit
 from vqabench.evaluation.protection import protect_inputs
 from vqabench.stats.inference import SCORE_RESAMPLES
 
-from .board import BOARD_FORMATS, published_board, rank
+from .board import published_board, rank
+from .page import BOARD_FORMATS
 
 
 @click.command("leaderboard")

@@ -41,7 +41,7 @@ class Split(msgspec.Struct, forbid_unknown_fields=True):
         for name in self.where.keys() & columns.keys():
             chosen &= np.array(columns[name].tolist(), object) == self.where[name]
         rows = np.flatnonzero(chosen)
-        if len(rows) != self.questions or "image_id" not in columns:
+        if len(rows) != self.questions or not benchmark.has_image_ids:
             return None
         images, ids = columns["image_id"].take(rows).map(image_key).tolist(), benchmark.ids[rows]
         if self.images and len(set(images)) != self.images:

@@ -16,7 +16,7 @@ from vqabench.evaluation.ranking import (
 from vqabench.evaluation.suite import AVERAGE, Suite, metric_label, scope_of
 from vqabench.evaluation.verdicts import SENTENCES_NOTE, seeds_caption
 from vqabench.evaluation.what_was_read import reading_notes
-from vqabench.report.document import Cell, Document, Table, interval, number
+from vqabench.report.document import Cell, Document, Table, interval, number, with_spread
 from vqabench.report.renderable import Renderable
 from vqabench.stats.average import Average
 from vqabench.stats.ranking import Pair, Standing
@@ -25,7 +25,7 @@ from vqabench.stats.scores import Interval
 from .page import BOARD_FORMATS, Mark, Plot, render_board
 
 _ABSENT = "–"
-_UNRANKED = dict.fromkeys(("position", "rank", "worst_rank"))
+UNRANKED = dict.fromkeys(("position", "rank", "worst_rank"))
 
 
 def pair_dict(pair: Pair) -> dict[str, Any]:
@@ -102,7 +102,7 @@ class SuiteBoard(Renderable):
         rows = [
             {
                 "name": name,
-                **(asdict(self.standings[name]) if self.standings else _UNRANKED),
+                **(asdict(self.standings[name]) if self.standings else UNRANKED),
                 "seeds": seeds[name],
                 "average": self._average_dict(name),
                 "benchmarks": {column: self._headline_dict(name, column) for column in columns},
@@ -126,7 +126,7 @@ class SuiteBoard(Renderable):
         """One row for each method, as in the table. Each figure has its interval beside it."""
         rows = []
         for entry in self.to_dict()["rows"]:
-            row = {key: entry[key] for key in ("name", *_UNRANKED, "seeds")}
+            row = {key: entry[key] for key in ("name", *UNRANKED, "seeds")}
             for column, cell in (("average", entry["average"]), *entry["benchmarks"].items()):
                 low, high = (cell and cell["ci"]) or (None, None)
                 title = column if column not in row else f"{column} (column)"
@@ -140,8 +140,7 @@ class SuiteBoard(Renderable):
 
     def _average_cell(self, name: str, averages: dict[str, Average]) -> Cell:
         average = averages[name]
-        spread = "" if average.spread is None else f" ± {number(average.spread)}"
-        return Cell(number(average.value) + spread, detail=_short_interval(average.ci))
+        return Cell(with_spread(average.value, average.spread), detail=_short_interval(average.ci))
 
     def _average_cells(self) -> list[Cell]:
         ranking = self.suite.ranking

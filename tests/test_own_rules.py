@@ -37,6 +37,13 @@ class WithoutBlanks(vqabench.TextMetric):
         return float(answer in references) if answer else np.nan
 
 
+class Length(vqabench.TextMetric):
+    factor, bounds = 1.0, (0.0, np.inf)
+
+    def score(self, answer, references):
+        return len(answer)
+
+
 def with_confidence(given):
     return [{"question_id": key, "answer": text, "confidence": 0.9} for key, text in given.items()]
 
@@ -61,10 +68,26 @@ def test_a_rate_of_errors_is_not_read_as_accuracy_by_confidence():
     assert vqabench.score(given, RECORDS, metric=Errors).selective is None
 
 
-def test_seeds_of_which_a_metric_leaves_out_different_items_are_not_pooled():
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda a, b: vqabench.compare(a, b).verdict,
+        lambda a, b: vqabench.rank([a, b]).to_dict(),
+        lambda a, b: vqabench.rank([[a, b]]).to_dict(),
+    ],
+    ids=["compare", "rank", "seeds"],
+)
+def test_runs_of_which_a_metric_leaves_out_different_items_are_not_paired(use):
     a, b = (vqabench.score(blank_at(key), RECORDS, metric=WithoutBlanks) for key in (1, 60))
     with pytest.raises(VqabenchError, match="leaves out different"):
-        vqabench.rank([[a, b]]).to_dict()
+        use(a, b)
+
+
+def test_a_metric_without_an_upper_bound_is_not_averaged_as_zero():
+    a, b = (vqabench.score(answers_at(RECORDS, 0.5, n), RECORDS, metric=Length) for n in (0, 1))
+    assert vqabench.compare(a, b).overall.a == pytest.approx(a.overall.value)
+    with pytest.raises(VqabenchError, match="finite"):
+        vqabench.rank({"a": {"x": a, "y": a}, "b": {"x": b, "y": b}}).to_dict()
 
 
 def test_the_blind_strategies_are_scored_by_a_metric_that_was_given_as_a_class():

@@ -16,7 +16,7 @@ from vqabench.priors.analysis import PriorsAnalysis
 from vqabench.priors.collapse import collapse_of
 from vqabench.priors.leaning import NEITHER, ONE_SIDED, PRIOR, RULE
 from vqabench.priors.readings import RunReading
-from vqabench.report.document import interval, number, p_value
+from vqabench.report.document import interval, number, p_phrase
 from vqabench.stats.scores import MIN_IMAGES
 from vqabench.tasks.vqa import VqaTask
 
@@ -63,7 +63,7 @@ def winner_of_many(ranked: RankedRuns) -> Finding:
     pair = next(p for p in ranked.ranking.pairs if (p.a, p.b) == (first.name, rival.name))
     top = number(first.result.overall.value)
     evidence = f"It is {number(abs(pair.difference))} ahead of {rival.name}"
-    evidence += "." if pair.p_adjusted is None else f" ({_p_phrase(pair.p_adjusted)})."
+    evidence += "." if pair.p_adjusted is None else f" ({p_phrase(pair.p_adjusted)})."
     if level:
         names = joined_with_and(row.name for row in level)
         lead = f"No run wins outright: {first.name} has {top}, but does not clearly beat {names}."
@@ -268,8 +268,3 @@ def confidence(results: Sequence[Result]) -> Finding | None:
         statements.append(Statement(lead, evidence))
     definition = "A run answers only where it is most confident; risk is its error on those."
     return Finding("Does it know when it is wrong?", statements, definition) if statements else None
-
-
-def _p_phrase(p: float) -> str:
-    shown = p_value(p)
-    return f"p {shown}" if "<" in shown else f"p = {shown}"

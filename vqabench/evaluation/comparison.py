@@ -7,9 +7,9 @@ from typing import Any, overload
 
 from vqabench.errors import UsageError
 from vqabench.evaluation.measures import Measure
-from vqabench.evaluation.pooling import on_shared_items, pooled
+from vqabench.evaluation.pooling import on_shared_items, pooled, require_paired
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.suite import ByColumn, Method, Suite
+from vqabench.evaluation.suite import ByColumn, Seeds, Suite
 from vqabench.evaluation.suite_comparison import SuiteComparison, compare_suite
 from vqabench.evaluation.verdicts import (
     CONTRAST_HEADER,
@@ -17,6 +17,7 @@ from vqabench.evaluation.verdicts import (
     Contrast,
     Sides,
     caveats_of,
+    headline_test,
     marks_caption,
     name_of_test,
     resampled_units,
@@ -39,8 +40,8 @@ Row = tuple[Measure, Difference]
 
 @overload
 def compare(
-    a: Method,
-    b: Method,
+    a: Seeds,
+    b: Seeds,
     *,
     by: str | None = ...,
     missing: str | None = ...,
@@ -57,8 +58,8 @@ def compare(
     seed: int = ...,
 ) -> SuiteComparison: ...
 def compare(
-    a: Method | ByColumn | Mapping[str, ByColumn],
-    b: Method | ByColumn | None = None,
+    a: Seeds | ByColumn | Mapping[str, ByColumn],
+    b: Seeds | ByColumn | None = None,
     *,
     by: str | None = None,
     missing: str | None = None,
@@ -80,9 +81,10 @@ def compare(
     results = on_shared_items([pooled(a, missing), pooled(b, missing)], missing)
     names = _names(results[0].name, results[1].name)
     first, second = (
-        _with(result, name, by or results[0].settings.by)
+        _sliced_by(result.renamed(name), by or results[0].settings.by)
         for result, name in zip(results, names, strict=True)
     )
+    require_paired([first, second])
     first.overall  # noqa: B018, raises if the chosen metric has no items
     return Comparison(first, second, resampling)
 
@@ -91,10 +93,10 @@ def _names(a: str, b: str) -> tuple[str, str]:
     return ("A", "B") if a == b else (a, b)
 
 
-def _with(result: Result, name: str, by: str | None) -> Result:
-    if (result.name, result.settings.by) == (name, by):
+def _sliced_by(result: Result, by: str | None) -> Result:
+    if result.settings.by == by:
         return result  # with all that it has computed already
-    return replace(result, name=name, settings=replace(result.settings, by=by))
+    return replace(result, settings=replace(result.settings, by=by))
 
 
 def _two_methods(a: Mapping[str, Any], b: object) -> Mapping[str, ByColumn]:
@@ -138,14 +140,10 @@ class Comparison(Renderable):
     @cached_property
     def contrast(self) -> Contrast:
         """The test of the headline figure."""
-        readings = sentence_readings([self.a, self.b])
-        return Contrast(
-            _test(self.a.headline, self.b.headline, self.resampling),
-            _test(readings[0].headline, readings[1].headline, self.resampling)
-            if readings
-            else None,
-            self.a.headline.lower_is_better,
-        )
+        as_written, as_sentences = headline_test([self.a, self.b], self.resampling), None
+        if readings := sentence_readings([self.a, self.b]):
+            as_sentences = headline_test(readings, self.resampling)
+        return Contrast(as_written, as_sentences, self.a.headline.lower_is_better)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -186,23 +184,25 @@ class Comparison(Renderable):
         return self.contrast.fails(condition)
 
     @property
+    def _sides(self) -> Sides:
+        return Sides(self.a.name, self.b.name, self.a.seeds, self.b.seeds)
+
+    @property
     def uses_seeds(self) -> bool:
-        return self.a.seeds > 1 or self.b.seeds > 1
+        return self._sides.uses_seeds
 
     @property
     def signature(self) -> str:
         tested = replace(self.a, settings=replace(self.a.settings, resampling=self.resampling))
-        return (
-            f"{tested.signature}|test:{'seed-aware-t' if self.uses_seeds else 'paired-bootstrap'}"
-        )
+        return f"{tested.signature}|test:{self._sides.test_in_signature}"
 
     @property
     def verdict(self) -> str:
         """One sentence for a paper."""
-        a, b = self.a, self.b
+        a = self.a
         test = "t-test" if self.uses_seeds else "paired bootstrap"
         figure = "" if a.headline.section == "overall" else f"in {a.headline.label} "
-        return Sides(a.name, b.name, a.seeds, b.seeds).verdict(
+        return self._sides.verdict(
             self.contrast,
             place=f"{figure}on {a.benchmark.title}",
             test=f"{test} over {resampled_units([a])}",

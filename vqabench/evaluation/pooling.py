@@ -9,7 +9,8 @@ import numpy as np
 
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Outputs
-from vqabench.errors import MatchError, UsageError, counted
+from vqabench.errors import MatchError, UsageError, a_few, counted
+from vqabench.evaluation.measures import require_same_items
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.run_files import refuse_mixed_methods
 from vqabench.io.columns import locate
@@ -38,6 +39,12 @@ def on_shared_items(results: Sequence[Result], missing: str | None = None) -> li
     note = f"Scored on the {counted(len(rows), noun)} that all runs share ({counts})."
     shared = [result.on_rows(rows) for result in results]
     return [replace(shared[0], notes=[*first.notes, note]), *shared[1:]]
+
+
+def require_paired(results: Sequence[Result]) -> None:
+    """Of results on the same rows, the metric must leave out the same ones."""
+    left_out = np.isnan([result.scores[0] for result in results])
+    require_same_items(results[0].metric, left_out, a_few(result.name for result in results))
 
 
 def require_same_rules(a: Result, b: Result) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from vqabench.errors import counted
 from vqabench.evaluation.measures import Measure
+from vqabench.evaluation.pooling import require_paired
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.result_tables import mean_and_spread
 from vqabench.evaluation.verdicts import (
@@ -41,6 +42,9 @@ class RankedRuns:
     """The results must be on the same items, and have distinct names."""
 
     results: Sequence[Result]
+
+    def __post_init__(self) -> None:
+        require_paired(self.results)
 
     @cached_property
     def as_sentences(self) -> dict[str, Result]:

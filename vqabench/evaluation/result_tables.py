@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from vqabench.evaluation.measures import Measure, Measured
-from vqabench.report.document import Cell, Table, interval, number
+from vqabench.report.document import Cell, Table, interval, number, with_spread
 from vqabench.stats.inference import Estimate
 
 if TYPE_CHECKING:
@@ -12,8 +12,7 @@ if TYPE_CHECKING:
 
 
 def mean_and_spread(estimate: Estimate) -> str:
-    spread = estimate.scores.spread
-    return number(estimate.value) + ("" if spread is None else f" ± {number(spread)}")
+    return with_spread(estimate.value, estimate.scores.spread)
 
 
 def measure_table(result: Measured, first_title: str, measures: Sequence[Measure]) -> Table:

@@ -1,7 +1,7 @@
 """Methods × columns, where a column is a benchmark or one of its splits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vqabench.core.annotations import digest_of
-from vqabench.errors import MatchError, UsageError, VqabenchError, counted
+from vqabench.errors import MatchError, UsageError, VqabenchError, counted, joined_with_and
 from vqabench.evaluation.pooling import distinct, on_shared_items, pooled
 from vqabench.evaluation.ranking import RankedRuns
 from vqabench.evaluation.result import Result
@@ -20,8 +20,8 @@ from vqabench.stats.average import Average, Part
 from vqabench.stats.ranking import Ranking, rank_samples
 from vqabench.version import VERSION
 
-Method = Result | Sequence[Result]  # a list holds the seeds of one method
-ByColumn = Mapping[str, Method]
+Seeds = Result | Sequence[Result]  # a list holds the seeds of one method
+ByColumn = Mapping[str, Seeds]
 AVERAGE = "Average"
 _COLUMNS_NAMED = 4
 
@@ -39,9 +39,7 @@ class Suite:
             if not isinstance(own, Mapping) or not own:
                 raise UsageError(f"Give {name} as the others: a dict from column to result.")
             for column, seeds in own.items():
-                result = pooled(seeds, missing)
-                named = result if result.name == name else replace(result, name=name)
-                by_column.setdefault(str(column), []).append(named)
+                by_column.setdefault(str(column), []).append(pooled(seeds, missing).renamed(name))
         columns = {}
         for column, results in by_column.items():
             try:
@@ -85,6 +83,7 @@ class Suite:
         parts: dict[str, list[Part]] = {}
         for column, images in zip(self.shared, self._shared_images, strict=True):
             runs = self.columns[column]
+            _require_finite_bounds(column, runs.results[0])
             for result in runs.results:
                 read = runs.as_sentences.get(result.name, result) if as_sentences else result
                 part = Part(read.overall.scores, images, result.headline.lower_is_better)
@@ -180,12 +179,20 @@ def scope_of(columns: Sequence[str]) -> str:
     """A few columns by name, or else their number."""
     if len(columns) > _COLUMNS_NAMED:
         return counted(len(columns), "benchmark")
-    return " and ".join(filter(None, (", ".join(columns[:-1]), columns[-1])))
+    return joined_with_and(columns)
 
 
 def metric_label(result: Result) -> str:
     label = result.metric.label
     return f"{label} (lower is better)" if result.headline.lower_is_better else label
+
+
+def _require_finite_bounds(column: str, result: Result) -> None:
+    if not np.isfinite(result.metric.bounds).all():
+        raise UsageError(
+            f"{column} can't be averaged with the others, since its metric {result.metric.name} "
+            "has no worst or no best figure to scale by. Give the metric finite `bounds`."
+        )
 
 
 def _scale(column: str, result: Result) -> str:
@@ -207,8 +214,8 @@ def _image_keys(result: Result) -> list[tuple[object, ...]]:
     clusters, firsts = np.unique(result.clusters, return_index=True)
     rows = result.rows[firsts[np.searchsorted(clusters, result.overall.scores.distinct_images)]]
     # Tools number each benchmark's images from 0, so those ids mean nothing outside it.
-    owner = benchmark.declaration.name if benchmark.origin.run_records is not None else ""
-    if "image_id" in columns:
+    owner = benchmark.declaration.name if benchmark.origin.is_inside_a_run else ""
+    if benchmark.has_image_ids:
         return [(owner, key) for key in columns["image_id"].take(rows).map(image_key).tolist()]
     questions = columns["question"].take(rows).tolist() if "question" in columns else repeat("")
     return list(zip(repeat(owner), benchmark.ids[rows].tolist(), questions))

@@ -10,6 +10,7 @@ from vqabench.evaluation.verdicts import (
     SENTENCES_NOTE,
     Contrast,
     Sides,
+    headline_test,
     marks_caption,
     name_of_test,
     resampled_units,
@@ -19,7 +20,7 @@ from vqabench.evaluation.what_was_read import reading_notes
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
 from vqabench.stats.average import paired_average_test
-from vqabench.stats.inference import Difference, Resampling, holm_adjusted, paired_test
+from vqabench.stats.inference import Difference, Resampling, holm_adjusted
 
 
 def compare_suite(suite: Suite, resampling: Resampling) -> "SuiteComparison":
@@ -33,17 +34,15 @@ def compare_suite(suite: Suite, resampling: Resampling) -> "SuiteComparison":
         held = [f"{name} has {', '.join(columns)}" for name, columns in left_out.items()]
         raise MatchError(f"The two share no benchmark: {'; '.join(held)}.")
     suite = suite.only_shared()
-    as_written, as_sentences = [], []
-    for column in suite.shared:
-        runs = suite.columns[column]
-        lower_is_better = runs.results[0].headline.lower_is_better
-        a, b = (result.overall.scores for result in runs.results)
-        as_written.append(paired_test(a, b, resampling, lower_is_better))
-        if runs.as_sentences:
-            a, b = (result.overall.scores for result in runs.as_sentences.values())
-            as_sentences.append(paired_test(a, b, resampling, lower_is_better))
-        else:  # the family is the same size under both readings
-            as_sentences.append(as_written[-1])
+    columns = [suite.columns[column] for column in suite.shared]
+    as_written = [headline_test(runs.results, resampling) for runs in columns]
+    # The family is the same size under both readings.
+    as_sentences = [
+        headline_test(list(runs.as_sentences.values()), resampling)
+        if runs.as_sentences
+        else written
+        for runs, written in zip(columns, as_written, strict=True)
+    ]
     contrasts = {}
     for column, written, sentences in zip(
         suite.shared, holm_adjusted(as_written), holm_adjusted(as_sentences), strict=True
@@ -102,10 +101,9 @@ class SuiteComparison(Renderable):
 
     @property
     def signature(self) -> str:
-        test = "seed-aware-t" if self._sides.uses_seeds else "paired-bootstrap"
         return (
             f"{self.suite.signature}|resamples:{self.resampling.resamples}"
-            f"|seed:{self.resampling.seed}|test:{test}|correction:holm"
+            f"|seed:{self.resampling.seed}|test:{self._sides.test_in_signature}|correction:holm"
         )
 
     @property

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vqabench.answers.extractors import SENTENCE
 from vqabench.errors import counted, require_choice
 from vqabench.evaluation.result import Result
-from vqabench.report.document import Cell, interval, number, p_value
-from vqabench.stats.inference import Difference
+from vqabench.report.document import Cell, interval, number, p_phrase, p_value
+from vqabench.stats.inference import Difference, Resampling, paired_test
 
 FAILURES = ("worse", "not-better")
 SENTENCES_LABEL = "As sentences"
@@ -73,13 +74,18 @@ CONTRAST_HEADER = ("A", "B", "A - B", "95% interval", "p")
 
 
 def _table_row(label: str, test: Difference, disputed: bool) -> list[str | Cell]:
-    mark = DISPUTED_MARK if disputed else "*" if test.significant else ""
+    mark = "*" if test.significant else ""
+    if disputed:
+        mark = DISPUTED_MARK
     gap = Cell(number(test.difference, "+"), bold=mark == "*", mark=mark)
-    return [label, number(test.a), number(test.b), gap, interval(test.ci, "+"), p_value(_p(test))]
-
-
-def _p(test: Difference) -> float | None:
-    return test.p_value if test.p_adjusted is None else test.p_adjusted
+    return [
+        label,
+        number(test.a),
+        number(test.b),
+        gap,
+        interval(test.ci, "+"),
+        p_value(test.deciding_p),
+    ]
 
 
 def marks_caption(contrasts: Sequence[Contrast], test: str) -> str:
@@ -87,6 +93,11 @@ def marks_caption(contrasts: Sequence[Contrast], test: str) -> str:
     if any(contrast.disputed for contrast in contrasts):
         caption += f", and {DISPUTED_MARK} a test on which the two readings disagree"
     return f"{caption}."
+
+
+def headline_test(pair: Sequence[Result], resampling: Resampling) -> Difference:
+    a, b = pair
+    return paired_test(a.overall.scores, b.overall.scores, resampling, a.headline.lower_is_better)
 
 
 def name_of_test(results: Sequence[Result], resampled: bool = True) -> str:
@@ -108,6 +119,10 @@ class Sides:
     @property
     def uses_seeds(self) -> bool:
         return self.seeds_a > 1 or self.seeds_b > 1
+
+    @property
+    def test_in_signature(self) -> str:
+        return "seed-aware-t" if self.uses_seeds else "paired-bootstrap"
 
     def verdict(self, contrast: Contrast, *, place: str, test: str) -> str:
         """One sentence for a paper. `place` is as in "in F1 on POPE"."""
@@ -141,8 +156,7 @@ class Sides:
 
 
 def _evidence(test: Difference) -> str:
-    p = p_value(_p(test))
-    return f"95% CI {interval(test.ci, '+')}, p {p if '<' in p else '= ' + p}"
+    return f"95% CI {interval(test.ci, '+')}, {p_phrase(test.deciding_p)}"
 
 
 def seeds_caption(seeds: dict[str, int]) -> str:
@@ -165,17 +179,16 @@ def seeds_caption(seeds: dict[str, int]) -> str:
 
 def resampled_units(results: Sequence[Result]) -> str:
     """What the tests on these results draw."""
-    has_images = {"image_id" in result.benchmark.annotations.columns for result in results}
-    if has_images == {False}:
-        return f"{results[0].benchmark.item_noun}s"
-    return "images"
+    if any(result.benchmark.has_image_ids for result in results):
+        return "images"
+    return f"{results[0].benchmark.item_noun}s"
 
 
 def sentence_readings(results: Sequence[Result]) -> list[Result] | None:
     """Every result under the sentence extractor, if any of them has enough sentences to show it."""
     if all(result.as_sentences is None for result in results):
         return None
-    return [result.as_sentences or result.with_extractor("sentence") for result in results]
+    return [result.as_sentences or result.with_extractor(SENTENCE) for result in results]
 
 
 def caveats_of(results: Sequence[Result]) -> list[str]:

@@ -86,3 +86,13 @@ def p_value(p: float | None) -> str:
     if p is None:
         return "n/a"
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_phrase(p: float | None) -> str:
+    """As in a sentence: `p = 0.012` or `p < 0.001`."""
+    shown = p_value(p)
+    return f"p {shown}" if "<" in shown else f"p = {shown}"
+
+
+def with_spread(value: float, spread: float | None) -> str:
+    return number(value) if spread is None else f"{number(value)} ± {number(spread)}"

@@ -49,7 +49,8 @@ def resampled_sums(sums: ImageSums, resamples: int, seed: int) -> Floats:
 
     starts = range(0, resamples, block)
     if resamples * (picker.draws + len(common)) < _THREADS_FROM_DRAWS:
-        list(map(run_block, starts))
+        for start in starts:
+            run_block(start)
     else:
         from concurrent.futures import ThreadPoolExecutor
 

@@ -12,14 +12,7 @@ from vqabench import limits
 from vqabench.errors import UsageError
 from vqabench.stats import bootstrap
 from vqabench.stats.image_sums import ImageSums
-from vqabench.stats.scores import (
-    MIN_IMAGES,
-    POINTS,
-    Floats,
-    ItemScores,
-    clipped,
-    difference_bounds,
-)
+from vqabench.stats.scores import MIN_IMAGES, POINTS, Floats, ItemScores, clipped, difference_bounds
 from vqabench.stats.scores import Interval as Interval
 from vqabench.stats.t_test import TIE, Sample, Uncertainty, difference_uncertainty
 
@@ -75,8 +68,8 @@ class Estimate:
         if scores.seeds > 1:
             return t_interval(scores, scores.bounds)
         resampled = scores.figure_of(self.resampling.sums(scores.image_sums))
-        away = bootstrap.deviations(resampled, self.value, scores.image_count)
-        low, high = bootstrap.middle_95(away)
+        deviations = bootstrap.deviations(resampled, self.value, scores.image_count)
+        low, high = bootstrap.middle_95(deviations)
         return clipped((self.value + low, self.value + high), scores.bounds)
 
     def to_dict(self, value_key: str = "accuracy") -> dict[str, Any]:
@@ -109,9 +102,13 @@ class Difference:
     detectable: float | None = None
 
     @property
+    def deciding_p(self) -> float | None:
+        """The adjusted p-value in a family of tests, and otherwise the plain one."""
+        return self.p_value if self.p_adjusted is None else self.p_adjusted
+
+    @property
     def significant(self) -> bool:
-        p = self.p_value if self.p_adjusted is None else self.p_adjusted
-        return p is not None and p < ALPHA
+        return self.deciding_p is not None and self.deciding_p < ALPHA
 
     @property
     def lead(self) -> int:
@@ -147,15 +144,17 @@ def paired_test(
     if resampling is None or a.seeds > 1 or b.seeds > 1:
         return with_t_test(untested, a, b, a.bounds)
 
-    away = bootstrap.deviations(_resampled_differences(a, b, resampling), difference, a.image_count)
-    extreme = int((np.abs(away) >= abs(difference) - TIE).sum())
-    low, high = bootstrap.middle_95(away)
-    errors = (bootstrap.Z_95 + _Z_80_PERCENT_POWER) * bootstrap.widening(a.image_count)
+    deviations = bootstrap.deviations(
+        _resampled_differences(a, b, resampling), difference, a.image_count
+    )
+    extreme = int((np.abs(deviations) >= abs(difference) - TIE).sum())
+    low, high = bootstrap.middle_95(deviations)
+    standard_errors = (bootstrap.Z_95 + _Z_80_PERCENT_POWER) * bootstrap.widening(a.image_count)
     return replace(
         untested,
         ci=clipped((difference + low, difference + high), difference_bounds(a.bounds)),
-        p_value=(extreme + 1) / (len(away) + 1),
-        detectable=difference_uncertainty(a, b).error * errors,
+        p_value=(extreme + 1) / (len(deviations) + 1),
+        detectable=difference_uncertainty(a, b).error * standard_errors,
     )
 
 

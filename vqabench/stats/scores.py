@@ -92,9 +92,8 @@ class ItemScores:
         places = self.image_places
         if self.statistics is None:
             sums = np.empty((self.image_count, self.seeds, 2))
-            sums[..., 0].T[:] = [
-                np.bincount(places, np.rint(seed * POINTS)) for seed in self.values
-            ]
+            for seed, values in enumerate(self.values):
+                sums[:, seed, 0] = np.bincount(places, np.rint(values * POINTS))
             sums[..., 1] = np.bincount(places)[:, None]
             return ImageSums.of_rows(sums.reshape(self.image_count, -1))
         width = self.statistics.shape[2]

@@ -20,7 +20,6 @@ LABELS = {
     **{f"coverage@{risk}": f"Coverage at {risk}% risk" for risk in RISKS},
     "ece": "Calibration error",
 }
-LOWER_IS_BETTER = frozenset({"auc", "ece"})
 CALIBRATION_BINS = 10
 # The bootstrap sees the curve at this many cuts, and the images dealt into this many groups.
 _CUTS = 400
@@ -150,7 +149,7 @@ class SelectivePrediction:
         groups = min(self.scores.image_count, _GROUPS)
         group = self.scores.image_places % groups
         resamples = self.resampling.resamples
-        away = {name: np.zeros(resamples) for name in (*LABELS, "ece_noise")}
+        deviations = {name: np.zeros(resamples) for name in (*LABELS, "ece_noise")}
         for seed in self._seeds:
             sums = seed.group_sums(group, groups)
             totals = [part.sum(axis=0) for part in sums]
@@ -161,11 +160,11 @@ class SelectivePrediction:
                 times = bootstrap.times_picked(rng, groups, np.full(size, groups))
                 answered, lost, gaps = (times @ part for part in sums)
                 for name, figures in _figures_at_cuts(answered, lost, gaps).items():
-                    away[name][start : start + size] += figures - observed[name]
+                    deviations[name][start : start + size] += figures - observed[name]
                 noise = gaps / answered[:, -1:] - totals[2] / self.scores.count
-                away["ece_noise"][start : start + size] += 100 * np.abs(noise).sum(axis=1)
+                deviations["ece_noise"][start : start + size] += 100 * np.abs(noise).sum(axis=1)
         scale = bootstrap.widening(groups) / len(self._seeds)
-        return {name: distances * scale for name, distances in away.items()}
+        return {name: distances * scale for name, distances in deviations.items()}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -179,10 +178,6 @@ class SelectiveEstimate:
     @property
     def label(self) -> str:
         return LABELS[self.name]
-
-    @property
-    def lower_is_better(self) -> bool:
-        return self.name in LOWER_IS_BETTER
 
     @property
     def value(self) -> float:
@@ -206,12 +201,12 @@ class SelectiveEstimate:
         images = self.prediction.scores.image_count
         if images < MIN_IMAGES:
             return None
-        away = self.prediction.deviations
-        low, high = bootstrap.middle_95(away[self.name])
+        deviations = self.prediction.deviations
+        low, high = bootstrap.middle_95(deviations[self.name])
         below, above = max(0.0, -low), max(0.0, high)
         if self.name == "ece":
             # Noise only ever adds to a sum of absolute gaps, so the truth may lie further below.
-            below = float(np.quantile(away["ece_noise"], 0.95))
+            below = float(np.quantile(deviations["ece_noise"], 0.95))
         if self.seeds > 1:
             between_seeds = Uncertainty.of(0, images, self).margin()
             below, above = np.hypot(below, between_seeds), np.hypot(above, between_seeds)
@@ -228,10 +223,3 @@ class SelectiveEstimate:
 
     def __repr__(self) -> str:
         return f"SelectiveEstimate({self.name}={self.value:.3f}, n={self.n})"
-
-
-def selective_figures(
-    scores: ItemScores, confidence: Floats, resampling: Resampling
-) -> dict[str, SelectiveEstimate]:
-    """`auc`, `coverage@1`, `@5`, `@10`, `@20` and, for confidences from 0 to 1, `ece`."""
-    return SelectivePrediction(scores, confidence, resampling).figures
