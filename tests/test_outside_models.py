@@ -230,6 +230,8 @@ def test_runs_from_before_an_edit_are_neither_shown_as_its_result_nor_pooled(opt
     run(*study)
     edit("question * self.image", "question + self.image")
     assert "has changed since it trained" in refusal(*study)
+    notes = run("predict", "runs/study/MyModel/seed-0", "--out", "edited.json").stderr
+    assert "has changed since it trained" in notes
     vqabench.train("mine:MyModel", **options, seed=1, out="runs/study/MyModel/seed-1")
     assert "their model's code" in refusal("score", "runs/study/MyModel")
 

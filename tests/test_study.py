@@ -59,11 +59,44 @@ def test_the_drop_is_the_in_domain_score_minus_the_test_score(finished):
     assert drops["prior"] == pytest.approx(at_home["prior"] - tested["prior"])
 
 
-def test_one_table_sets_both_splits_side_by_side(finished):
-    rows = read_json(finished[0] / "splits.json")["rows"]
-    for column, file in (("In domain", "comparison-in-domain"), ("Test", "comparison")):
-        cells = {row["name"]: row["benchmarks"][column]["value"] for row in rows}
-        assert cells == pytest.approx(scores_in(finished[0] / f"{file}.json"))
+def test_one_table_sets_both_splits_side_by_side_in_the_order_of_the_test_split(finished):
+    table = (finished[0] / "splits.md").read_text("utf-8").replace("−", "-")
+    rows = [line.split("|")[1:-1] for line in table.splitlines() if line.startswith("|")][2:]
+    in_domain = scores_in(finished[0] / "comparison-in-domain.json")
+    tested = scores_in(finished[0] / "comparison.json")
+    assert sorted(row[0].strip() for row in rows) == sorted(tested)
+    shown = [[float(row[column].split()[0]) for column in (1, 3, 5)] for row in rows]
+    for (name, *_), figures in zip(rows, shown, strict=True):
+        home, test = in_domain[name.strip()], tested[name.strip()]
+        assert figures == pytest.approx([home, test, home - test], abs=0.00501)
+    assert shown == sorted(shown, key=lambda figures: -figures[1])
+
+
+def test_in_domain_leaves_out_the_questions_of_the_training_and_the_test_split():
+    rows = questions(180)
+    learned = [r | {"answers": ["x"] * 10} for r in rows[:60]]
+    train, test = write("train.json", learned), write("test.json", rows[60:120])
+    in_domain = write("val.json", learned[:30] + rows[90:])
+    run("reproduce", "majority", "--train", train, "-b", test, "--in-domain", in_domain)
+    [row] = read_json("runs/study/comparison-in-domain.json")["rows"]
+    assert (row["overall"]["n"], row["overall"]["accuracy"]) == (60, 0)
+
+
+@pytest.mark.parametrize("name", ["comparison.json", "ablations.tex", "priors.md"])
+def test_a_new_study_replaces_no_file_of_the_users(name):
+    mine = write(f"paper/{name}", "mine")
+    assert f"would replace {mine}" in refusal("reproduce", "prior", "--out", "paper")
+    assert mine.read_text() == "mine"
+
+
+def test_a_study_whose_runs_were_removed_keeps_none_of_their_tables(study):
+    for folder in filter(Path.is_dir, Path("study").iterdir()):
+        shutil.rmtree(folder)
+    run("reproduce", "prior", *flags(study))
+    assert {file.stem for file in Path("study").glob("*.*")} & {
+        "ablations",
+        "against-base",
+    } == set()
 
 
 def test_a_debiasing_method_is_set_against_its_base_on_both_splits(finished):

@@ -18,6 +18,7 @@ from vqabench.io.storage import PathLike
 from vqabench.progress import note
 from vqabench.training import splits
 from vqabench.training.catalogue import MODELS, entry_of, name_model
+from vqabench.training.code_digest import digest_of_code
 from vqabench.training.runs import blind_records
 from vqabench.training.splits import Split
 
@@ -103,6 +104,11 @@ class TrainedRun(RunFolder):
     @cached_property
     def learner(self) -> "Learner":
         kind = entry_of(self._model).load(self._model, self.info.task)
+        if self.info.code and self.info.code != digest_of_code(kind):
+            note(
+                f"The code of {self._model} has changed since it trained {self.folder}, so these "
+                "answers may differ from the run's own."
+            )
         from vqabench.devices import join_world
         from vqabench.training.learner import Learner
 

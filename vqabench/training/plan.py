@@ -88,7 +88,7 @@ def plan_run(model: str, options: TrainOptions) -> Plan:
         info.code = digest_of_code(entry.load(model, info.task))
     if earlier:
         _refuse_other_run(str(options.out), earlier, info)
-        refuse_other_code(Path(str(options.out)), earlier, info)
+        refuse_other_code(Path(str(options.out)), earlier, info.code)
     return Plan(info, earlier, options, entry, train, val, test)
 
 
@@ -168,12 +168,13 @@ def _refuse_other_run(folder: str, earlier: RunInfo, now: RunInfo) -> None:
         )
 
 
-def refuse_other_code(folder: Path, earlier: RunInfo, now: RunInfo) -> None:
+def refuse_other_code(folder: Path, earlier: RunInfo, code: str | None) -> None:
     """Until a run has saved any weights, its code may still be mended."""
-    if earlier.code != now.code and run_folder.has_weights(folder):
+    if earlier.code != code and run_folder.has_weights(folder):
         raise UsageError(
-            f"The code of {now.model} has changed since it trained {folder}, so that run is not "
-            "one of the present model. Remove the model's earlier runs, or choose another --out."
+            f"The code of {earlier.model} has changed since it trained {folder}, so that run is "
+            "not one of the present model. Remove the model's earlier runs, or choose another "
+            "--out."
         )
 
 

@@ -15,6 +15,7 @@ from vqabench.catalog.run_info import (
     WEIGHTS,
     RunInfo,
     has_run_info,
+    read_run_info,
     write_run_info,
 )
 from vqabench.errors import UsageError
@@ -51,6 +52,12 @@ def claim_number(model: str) -> int:
             with suppress(FileExistsError):
                 folder.mkdir()
                 return number
+
+
+def runs_of_study(study: Path) -> list[Path]:
+    """Finished or not, by model and then by seed."""
+    folders = filter(has_run_info, study.glob("*/seed-*"))
+    return sorted(folders, key=lambda folder: (folder.parent.name, read_run_info(folder).seed))
 
 
 def is_finished(folder: Path, info: RunInfo) -> bool:

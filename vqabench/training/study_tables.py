@@ -7,6 +7,7 @@ from typing import Any
 
 from vqabench.catalog.run_info import FREE_KEYS, read_recipe_keys, refuse_mixed_seeds
 from vqabench.core.benchmark import Benchmark
+from vqabench.errors import FileError
 from vqabench.evaluation.comparison import compare
 from vqabench.evaluation.result import Result
 from vqabench.evaluation.result_tables import mean_and_spread
@@ -22,7 +23,12 @@ from vqabench.tasks.vqa import VqaTask
 from vqabench.training.catalogue import ABLATIONS, REFERENCE, ablation_name, base_of, short_name
 
 ABLATED = {ablation_name(letter): letter for letter in ABLATIONS}
-_FORMATS = {"md": "markdown", "tex": "latex", "json": "json", "html": "html"}
+_BOARD_FORMATS = {"md": "markdown", "tex": "latex", "json": "json", "html": "html"}
+_DOCUMENT_FORMATS = {"md": markdown, "tex": latex}
+# The tables that a study writes only while it has the runs for them.
+_OPTIONAL_TABLES = ("ablations", "ablations-in-domain", "against-base", "splits")
+_TEST, _IN_DOMAIN = "", "-in-domain"  # as a table's name ends
+_SPLIT_TITLES = {_TEST: "Test", _IN_DOMAIN: "In domain"}
 _CHANGE_TITLES = ("Change", "95% interval", "p")
 
 
@@ -40,57 +46,82 @@ def _rank(runs: Any, **options: Any) -> Any:
     return resolve_name("vqabench.leaderboard.board:rank")(runs, **options)
 
 
+def refuse_replacing_files(out: Path) -> None:
+    """For a folder without runs. Tables that vqabench wrote are known by their signature."""
+    names = [
+        *(f"comparison{split}.{end}" for split in _SPLIT_TITLES for end in _BOARD_FORMATS),
+        *(f"{table}.{end}" for table in _OPTIONAL_TABLES for end in _DOCUMENT_FORMATS),
+        "priors.md",
+        "priors.json",
+    ]
+    for path in (out / name for name in names):
+        if path.exists() and not _has_signature(path):
+            raise FileError(f"A study would replace {path} with its table. Choose another --out.")
+
+
 def write_tables(out: Path, methods: list[Method], train: Benchmark, missing: str) -> Any:
     """Returns the leaderboard of all the methods on the test split."""
     for method in methods:
         refuse_mixed_seeds(method.runs)
-    board = _rank({m.name: m.on_test for m in methods}, published=True, missing=missing)
-    splits = {"": _results_of(board)}
-    if methods[0].in_domain:
-        at_home = _rank({m.name: m.in_domain for m in methods}, missing=missing)
-        splits = {"-in-domain": _results_of(at_home), **splits}
-
-    compared = [m.name for m in methods if m.name not in ABLATED] or list(splits[""])
     by_name = {method.name: method for method in methods}
-    for suffix, results in splits.items():
-        table = _rank([results[name] for name in compared], published=not suffix)
-        _write_board(out / f"comparison{suffix}", replace(table, why_not_published=""))
+    board = _rank({m.name: m.on_test for m in methods}, published=True, missing=missing)
+    splits = {_TEST: _results_of(board)}
+    if methods[0].in_domain:
+        in_domain = _rank({m.name: m.in_domain for m in methods}, missing=missing)
+        splits = {_IN_DOMAIN: _results_of(in_domain), **splits}
+
+    compared = [name for name in by_name if name not in ABLATED] or list(by_name)
+    documents = {}
+    for split, results in splits.items():
+        table = _rank([results[name] for name in compared], published=split == _TEST)
+        _write_board(out / f"comparison{split}", replace(table, why_not_published=""))
         if REFERENCE in results and results.keys() & ABLATED:
-            _write_document(out / f"ablations{suffix}", _ablations(results, by_name))
-    if len(splits) > 1:
-        titles = dict(zip(splits, ("In domain", "Test"), strict=True))
-        both = {name: {titles[key]: splits[key][name] for key in splits} for name in compared}
-        _write_board(out / "splits", _rank(both))
-    bases = {m.name: short_name(base_of(m.model)) for m in methods}
+            documents[f"ablations{split}"] = _ablations(results, by_name)
+    if _IN_DOMAIN in splits:
+        on_test = [result for name, result in splits[_TEST].items() if name in compared]
+        documents["splits"] = _side_by_side(on_test, splits[_IN_DOMAIN])
+    bases = {method.name: short_name(base_of(method.model)) for method in methods}
     if bases := {name: base for name, base in bases.items() if base in by_name}:
-        _write_document(out / "against-base", _against_base(bases, splits, by_name))
+        documents["against-base"] = _against_base(bases, splits, by_name)
         note(f"{out / 'against-base.md'} sets each method against its base model.")
+    _write_documents(out, documents)
     if isinstance(train.task, VqaTask):
-        _write_priors(out, train, splits[""], splits.get("-in-domain"))
+        _write_priors(out, train, splits[_TEST], splits.get(_IN_DOMAIN))
     note(f"The tables are in {out}")
     return replace(board, why_not_published="")
 
 
 def _results_of(board: Any) -> dict[str, Result]:
+    """Best first."""
     return {row.name: row.result for row in board.rows}
 
 
 def _write_board(stem: Path, board: Any) -> None:
-    for suffix, format_ in _FORMATS.items():
-        write_file(f"{stem}.{suffix}", board.render(format_))
+    for ending, format_ in _BOARD_FORMATS.items():
+        write_file(f"{stem}.{ending}", board.render(format_))
 
 
-def _write_document(stem: Path, document: Document) -> None:
-    write_file(f"{stem}.md", markdown(document))
-    write_file(f"{stem}.tex", latex(document))
+def _write_documents(out: Path, documents: dict[str, Document]) -> None:
+    """A table whose runs have been removed goes too, so that it is not taken for a present one."""
+    for name in _OPTIONAL_TABLES:
+        for ending, render in _DOCUMENT_FORMATS.items():
+            path = out / f"{name}.{ending}"
+            if name in documents:
+                write_file(path, render(documents[name]))
+            elif _has_signature(path):
+                path.unlink()
+
+
+def _has_signature(path: Path) -> bool:
+    return path.is_file() and b"vqabench:" in path.read_bytes()
 
 
 def _write_priors(
-    out: Path, train: Benchmark, results: dict[str, Result], at_home: dict[str, Result] | None
+    out: Path, train: Benchmark, results: dict[str, Result], in_domain: dict[str, Result] | None
 ) -> None:
     runs = list(results.values())
-    in_domain = [at_home[name] for name in results] if at_home else []
-    priors = analyze_priors(train, runs[0].benchmark, runs, in_domain=in_domain)
+    same_models = [in_domain[name] for name in results] if in_domain else []
+    priors = analyze_priors(train, runs[0].benchmark, runs, in_domain=same_models)
     write_file(out / "priors.md", priors.render("markdown"))
     write_file(out / "priors.json", priors.render("json"))
     priors.plot(out / "priors.png")
@@ -127,6 +158,30 @@ def _training_keys(run: Path) -> dict[str, Any]:
     return {name: keys[f"training.{name}"] for name in names if name not in FREE_KEYS}
 
 
+def _side_by_side(on_test: list[Result], in_domain: dict[str, Result]) -> Document:
+    """`on_test` is best first. An average over the two splits would answer no question."""
+    rows = []
+    for result in on_test:
+        home, test = in_domain[result.name].overall, result.overall
+        figures = [
+            mean_and_spread(home),
+            interval(home.ci),
+            mean_and_spread(test),
+            interval(test.ci),
+        ]
+        rows.append([result.name, *figures, number(home.value - test.value, "+")])
+    first = on_test[0]
+    header = ["Name", "In domain", "95% interval", "Test", "95% interval", "Drop"]
+    caption = (
+        f"In domain: {in_domain[first.name].scope()}. Test: {first.scope()}. The best on the test "
+        "split comes first, and the drop is the in-domain score minus the test score."
+    )
+    if any(result.seeds > 1 for result in on_test):
+        caption += " ± is the standard deviation between seeds."
+    title = f"{first.metric.label} in domain and on the test split"
+    return Document(title, [Table(header, rows, caption)], signature=first.signature)
+
+
 def _ablations(results: dict[str, Result], methods: dict[str, Method]) -> Document:
     full, names = results[REFERENCE], [name for name in ABLATED if name in results]
 
@@ -150,18 +205,18 @@ def _against_base(
     bases: dict[str, str], splits: dict[str, dict[str, Result]], methods: dict[str, Method]
 ) -> Document:
     tables = []
-    for suffix, results in splits.items():
+    for split, results in splits.items():
         pairs = [(results[name], results[base]) for name, base in bases.items()]
         rows: list[list[str | Cell]] = [
             [own.name, mean_and_spread(own.overall), base.name, mean_and_spread(base.overall), *row]
             for (own, base), row in zip(pairs, _changes(pairs), strict=True)
         ]
         caption = (
-            f"{'In domain' if suffix else 'Test'}: {pairs[0][0].scope()}. Change is the method "
+            f"{_SPLIT_TITLES[split]}: {pairs[0][0].scope()}. Change is the method "
             "minus its base; * marks a Holm-adjusted p < 0.05."
         )
         header = ["Method", "Score", "Base", "Base's score", *_CHANGE_TITLES]
         tables.append(Table(header, rows, caption, text_columns=(0, 2)))
-    signature = next(iter(splits[""].values())).signature
+    signature = next(iter(splits[_TEST].values())).signature
     title = "Each method against its base model"
     return Document(title, tables, _remarks(bases, methods), signature=signature)
