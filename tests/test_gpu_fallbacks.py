@@ -15,6 +15,7 @@ import vqabench
 from vqabench import devices
 from vqabench.training import fitting, stepping
 from vqabench.training.feeding import RegionBank
+from vqabench.training.learner import Learner
 from vqabench.training.stepping import Stepper
 
 FELL_BACK = "Training goes on without CUDA graphs"
@@ -283,3 +284,13 @@ def test_a_card_that_is_hidden_on_purpose_is_not_reported(card, capsys):
     card.setenv("CUDA_VISIBLE_DEVICES", "")
     assert devices.choose_device(None).type == "cpu"
     assert capsys.readouterr().err == ""
+
+
+def test_a_full_gpu_in_prediction_advises_what_keeps_the_trained_weights(job, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    folder = vqabench.train("dlstm-q", **job)
+    monkeypatch.setattr(Learner, "predict_with_confidence", full)
+    with pytest.raises(vqabench.VqabenchError, match="Predict with --device cpu"):
+        vqabench.predict(folder)

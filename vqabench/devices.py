@@ -90,13 +90,11 @@ def free_gpu_bytes(device: torch.device) -> int:
 
 
 @contextmanager
-def reporting_full_gpu() -> Iterator[None]:
+def reporting_full_gpu(remedy: str = "Free its memory, or pass --device cpu.") -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise UsageError(
-            "The GPU is out of memory. Start a run with a smaller --set batch=N."
-        ) from error
+        raise UsageError(f"The GPU is out of memory. {remedy}") from error
 
 
 def uses_bfloat16(device: torch.device, wanted: bool = True) -> bool:

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vqabench.devices import choose_device, mixed_precision
+from vqabench.devices import choose_device, mixed_precision, reporting_full_gpu
 from vqabench.errors import FileError, UsageError, a_few
 from vqabench.features.store import Picture
 from vqabench.hub import load_pretrained
@@ -42,6 +42,7 @@ class Prepared(NamedTuple):
 class RegionEncoder:
     """`fast` allows bfloat16 on a CPU too, which is worth its rounding for many pictures."""
 
+    @reporting_full_gpu()
     def __init__(
         self, backbone: Backbone, device: str | None = None, *, fast: bool = False
     ) -> None:
@@ -63,6 +64,7 @@ class RegionEncoder:
             )
         return Prepared(pixels.float(), photo.size)
 
+    @reporting_full_gpu()
     @torch.inference_mode()
     def describe(self, photos: Mapping[str, Prepared]) -> list[Picture]:
         pixels = torch.stack([photo.pixels for photo in photos.values()])

@@ -1,5 +1,6 @@
 """The calls that only a CUDA device can serve. Tests without one put a stand-in in their place."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -27,6 +28,7 @@ class CudaGraphs:
     def refusing_waits(self) -> Iterator[None]:
         """A wait for the host fails a capture, and is far easier to recover from before one."""
         mode = torch.cuda.get_sync_debug_mode()
+        warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
         torch.cuda.set_sync_debug_mode("error")
         try:
             yield

@@ -42,7 +42,7 @@ class Part:
         return self.feeder.examples.quality(self.units, learner.predict(self.feeder, self.units))
 
 
-@reporting_full_gpu()
+@reporting_full_gpu("Start a run with a smaller --set batch=N.")
 def fit_run(plan: Plan) -> Path:
     world = join_world(plan.options.device)
     stored = stored_recipe(plan.resumed, plan.model_class) if plan.resumed else None

@@ -59,6 +59,7 @@ class Learner:
     world: World
 
     @classmethod
+    @reporting_full_gpu()
     def load(cls, folder: Path, kind: type[Model], world: World) -> "Learner":
         info, vocabulary = read_run_info(folder), run_folder.read_vocabulary(folder)
         recipe = stored_recipe(folder, kind)
@@ -110,7 +111,7 @@ class Learner:
             return world.total(outputs).numpy(), None
         return world.total(outputs).numpy(), world.total(confidences).numpy()
 
-    @reporting_full_gpu()
+    @reporting_full_gpu("Predict with --device cpu; a training run then needs --resume too.")
     def records(self, split: Split, store: FeatureStore | None) -> list[Record]:
         """The content of a prediction file."""
         feeder = self.feeder(split, store)

@@ -1,5 +1,6 @@
 """One optimizer step: eager on a CPU, and replayed from a CUDA graph on a GPU."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -31,6 +32,8 @@ def make_optimizer(model: Model, training: Training, device: torch.device) -> to
         "rmsprop": (torch.optim.RMSprop, {"foreach": True, "capturable": on_gpu}),
         "sgd": (torch.optim.SGD, {"fused": True, "momentum": 0.9}),
     }
+    if on_gpu:  # some steps are eager on purpose, so PyTorch's advice to turn this off is wrong
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
     kind, options = kinds[training.optimizer]
     # A graph reads a tensor's present value, where a number would be fixed at capture.
     rate = torch.tensor(training.learning_rate, device=device) if on_gpu else training.learning_rate
