@@ -169,3 +169,12 @@ def test_one_picture_may_be_named_in_several_ways(paths):
     benchmarks = list(map(vqabench.load_benchmark, files))
     refuse_namesakes(benchmarks)
     assert "/" in benchmarks[0].column("image_id")[0]
+
+
+def test_weights_that_have_learned_the_test_split_are_no_start(job):
+    options = job | {"benchmark": write("later.jsonl", records("val")[120:180])}
+    both = write("both.jsonl", records("train")[:60] + records("val")[100:120])
+    start = vqabench.train("dlstm-q", **options | {"train": both})
+    message = refusal("train-baseline", "dlstm-q", *flags(job), "--init", start)
+    assert "learned from 20 questions of val.jsonl" in message
+    vqabench.train("dlstm-q", **options, init=start)

@@ -1,6 +1,5 @@
 """A run folder as a Predictor: a trained model with its weights, or a blind rule."""
 
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +10,9 @@ from vqabench.catalog import loading
 from vqabench.catalog.run_info import read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.predictor import NO_IMAGE, Predictor, Record, Reply
-from vqabench.errors import UsageError, VqabenchError, counted
+from vqabench.errors import UsageError, counted
 from vqabench.features.store import FeatureStore, Picture
-from vqabench.io.columns import Ints, Mask
+from vqabench.io.columns import Ints
 from vqabench.io.storage import PathLike
 from vqabench.progress import note
 from vqabench.training import splits
@@ -122,7 +121,9 @@ class TrainedRun(RunFolder):
         self._check(benchmark)
         learner = self.learner
         wanted = splits.items_to_answer(benchmark) & np.isin(np.arange(len(benchmark)), rows)
-        self._note_training_items(benchmark, wanted)
+        if seen := splits.learned_by(self.folder, benchmark, wanted):
+            items = counted(seen, benchmark.item_noun)
+            note(f"{items} of {benchmark.name} are in the training split.")
         if not learner.sees_images:
             return learner.records(Split.of(benchmark, wanted, None, self.missing), None)
         from vqabench.training.learner import refuse_other_features
@@ -130,7 +131,7 @@ class TrainedRun(RunFolder):
         store = splits.load_features(self.features or self.info.features, benchmark)
         refuse_other_features(self.folder, self.info, store)
         is_the_runs_store = store.name == self.info.features
-        train = self._training_split if is_the_runs_store else None
+        train = splits.recorded_split(self.folder, self.info.train) if is_the_runs_store else None
         splits.refuse_namesakes([train, benchmark] if train else [benchmark])
         is_blank = np.zeros(len(benchmark), bool)
         if (images := benchmark.column("image_id")) is not None:
@@ -149,24 +150,6 @@ class TrainedRun(RunFolder):
         from vqabench.predictors.trained_asking import ask_learner
 
         return ask_learner(learner, self.folder, image, question, self.features)
-
-    @cached_property
-    def _training_split(self) -> Benchmark | None:
-        """None if it is gone by now, or has changed."""
-        if self.info.train:
-            with suppress(VqabenchError):
-                return loading.load_recorded(self.info.train, self.folder)
-        return None
-
-    def _note_training_items(self, benchmark: Benchmark, wanted: Mask) -> None:
-        recorded = self.info.benchmark
-        if recorded and recorded.digest == benchmark.annotations.digest:
-            return  # training left its items out
-        if not (train := self._training_split):
-            return
-        if seen := int((wanted & splits.seen_in_training(benchmark, train)).sum()):
-            items = counted(seen, benchmark.item_noun)
-            note(f"{items} of {benchmark.name} are in the training split.")
 
 
 def _blank_store(store: FeatureStore) -> FeatureStore:

@@ -120,6 +120,8 @@ def _divide_data(
     test = None
     if plan.test:
         test = Split.of(plan.test, splits.items_to_answer(plan.test), store, missing)
+    if test and plan.info.init and not plan.earlier:
+        _refuse_learned_test(Path(plan.info.init), test)
     if plan.val:
         chosen = splits.items_to_validate(plan.val, plan.test)
         return whole, Split.of(plan.val, chosen, store, missing), test
@@ -132,6 +134,16 @@ def _divide_data(
         raise UsageError(f"Nothing of {train.name} is left to learn from. Pass --set held_out=0.")
     training = Split(train, whole.items & ~held_out, whole.images)
     return training, Split(train, held_out, whole.images) if held_out.any() else None, test
+
+
+def _refuse_learned_test(init: Path, test: Split) -> None:
+    """Leaving items out of training can't make inherited weights forget them."""
+    if seen := splits.learned_by(init, test.benchmark, test.items):
+        raise UsageError(
+            f"{init} learned from {counted(seen, test.benchmark.item_noun)} of "
+            f"{test.benchmark.name}, so a score on it would be no test result. Name a test split "
+            "without them, or start from another run."
+        )
 
 
 def _start_learner(

@@ -1,15 +1,19 @@
 """The data of a run: which items it learns from, which it answers, and their features."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
+from vqabench.catalog import loading
+from vqabench.catalog.run_info import read_run_info
 from vqabench.core.annotations import digest_of
 from vqabench.core.benchmark import Benchmark
-from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
+from vqabench.core.run import BenchmarkRecord
+from vqabench.errors import FileError, MatchError, UsageError, VqabenchError, a_few, counted
 from vqabench.features import built_in
 from vqabench.features.store import FeatureStore, open_store
 from vqabench.io.columns import Column, Ints, Mask, image_key
@@ -89,6 +93,28 @@ def _without(benchmark: Benchmark, usable: Mask, other: Benchmark, use: str) -> 
 
 def seen_in_training(benchmark: Benchmark, train: Benchmark) -> Mask:
     return also_in(benchmark, train, items_to_learn(train, None))
+
+
+def recorded_split(run: Path, record: BenchmarkRecord | None) -> Benchmark | None:
+    """None if it is gone by now, or has changed."""
+    if record:
+        with suppress(VqabenchError):
+            return loading.load_recorded(record, run)
+    return None
+
+
+def learned_by(run: Path, benchmark: Benchmark, wanted: Mask) -> int:
+    """How many of the wanted items an earlier run could learn: those of its test were left out."""
+    info = read_run_info(run)
+    if info.benchmark and info.benchmark.digest == benchmark.annotations.digest:
+        return 0  # its training left these out, or said that it could not
+    if not (train := recorded_split(run, info.train)):
+        return 0
+    is_learned = wanted & seen_in_training(benchmark, train)
+    test = recorded_split(run, info.benchmark) if is_learned.any() else None
+    if test and test.annotations.digest != train.annotations.digest:
+        is_learned &= ~also_in(benchmark, test, items_to_answer(test))
+    return int(is_learned.sum())
 
 
 def load_features(features: PathLike | None, benchmark: Benchmark) -> FeatureStore:
