@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 
 import vqabench
 from vqabench.devices import World, choose_device, uses_bfloat16
-from vqabench.features.store import Picture, open_store
+from vqabench.features.store import ImageRegions, open_store
 from vqabench.features.writing import Spool
 from vqabench.training.catalogue import REFERENCE, entry_of
 from vqabench.training.examples import Request
@@ -58,7 +58,7 @@ def write_workload(folder, questions, images):
         stock = file.create_dataset("features", (images, 36, 2048), "f4")
         for image in range(images):
             stock[image] = features = rng.random((36, 2048), np.float32)
-            spool.add(Picture(str(image), features), "workload")
+            spool.add(ImageRegions(str(image), features), "workload")
     spool.finish("random")
 
 

@@ -15,7 +15,7 @@ from toy_data import training_batch, untrained, write_job
 
 import vqabench
 from vqabench.errors import FileError
-from vqabench.features.store import FeatureStore, Picture
+from vqabench.features.store import FeatureStore, ImageRegions
 from vqabench.features.word_vectors import word_vectors
 from vqabench.training import recurrent
 from vqabench.training.checkpoints import read_tensors
@@ -29,7 +29,9 @@ COMPACT_MODELS = ["grounded-seq2seq", "ablation-D", "dlstm-qi", "san", "mcb", "u
 def random_store(seed, offset=0.0, scale=1.0):
     rng = np.random.default_rng(seed)
     pictures = [
-        Picture(str(n), scale * (offset + rng.normal(size=(5 + n % 3, 6)) * [8, 4, 2, 1, 1, 1]))
+        ImageRegions(
+            str(n), scale * (offset + rng.normal(size=(5 + n % 3, 6)) * [8, 4, 2, 1, 1, 1])
+        )
         for n in range(40)
     ]
     return FeatureStore.in_memory("random", "test", pictures)
@@ -62,7 +64,7 @@ def test_an_image_is_whitened_alike_whatever_the_other_test_images():
 
 def test_equal_regions_differ_by_their_place_in_the_picture_and_not_by_its_size():
     halves = np.array([[0, 0, 0.5, 1], [0.5, 0, 1, 1]])
-    pictures = [Picture(str(s), np.ones((2, 3)), halves * s, (s, s)) for s in (100, 640)]
+    pictures = [ImageRegions(str(s), np.ones((2, 3)), halves * s, (s, s)) for s in (100, 640)]
     store = whitened(FeatureStore.in_memory("", "", pictures), [0, 1], [0, 1])
     small, large = store.picture(0).features, store.picture(1).features
     assert np.array_equal(small, large)

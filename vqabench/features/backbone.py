@@ -15,7 +15,7 @@ from torch import Tensor
 
 from vqabench.devices import choose_device, mixed_precision, reporting_full_gpu
 from vqabench.errors import FileError, UsageError, a_few
-from vqabench.features.store import Picture
+from vqabench.features.store import ImageRegions
 from vqabench.hub import load_pretrained
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
@@ -66,7 +66,7 @@ class RegionEncoder:
 
     @reporting_full_gpu()
     @torch.inference_mode()
-    def describe(self, photos: Mapping[str, Prepared]) -> list[Picture]:
+    def describe(self, photos: Mapping[str, Prepared]) -> list[ImageRegions]:
         pixels = torch.stack([photo.pixels for photo in photos.values()])
         maps = self._last_map(pixels.to(self.device, memory_format=torch.channels_last))
         grid = min(self.backbone.grid, maps.shape[-1])
@@ -75,7 +75,7 @@ class RegionEncoder:
         y, x = np.divmod(np.arange(grid * grid), grid)
         cells = np.stack([x, y, x + 1, y + 1], axis=1) / grid
         return [
-            Picture(key, features, cells * np.tile(photo.size, 2), photo.size)
+            ImageRegions(key, features, cells * np.tile(photo.size, 2), photo.size)
             for (key, photo), features in zip(photos.items(), regions, strict=True)
         ]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from vqabench.catalog.cache import cached
 from vqabench.core.annotations import Annotations
-from vqabench.features.store import FeatureStore, Picture
+from vqabench.features.store import FeatureStore, ImageRegions
 from vqabench.progress import progress
 from vqabench.shapes.drawing import draw
 from vqabench.shapes.regions import describe
@@ -15,12 +15,12 @@ SOURCE = "shapes 1"
 _ARRAYS = ("counts", "sizes", "features", "boxes", "labels")
 
 
-def _picture(scene: Scene) -> Picture:
+def _picture(scene: Scene) -> ImageRegions:
     # What a detector would call each region. Only pretraining's targets use it.
     labels = np.zeros(len(PLACES), int)
     for thing in scene.things:
         labels[PLACES.index(thing.place)] = 1 + SHAPES.index(thing.shape)
-    return Picture(str(scene.image_id), *describe(draw(scene)), (CANVAS, CANVAS), labels)
+    return ImageRegions(str(scene.image_id), *describe(draw(scene)), (CANVAS, CANVAS), labels)
 
 
 def _compile() -> Annotations:

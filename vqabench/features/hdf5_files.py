@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from vqabench.errors import FileError, a_few
-from vqabench.features.store import Picture, is_store, open_store
+from vqabench.features.store import ImageRegions, is_store, open_store
 from vqabench.features.writing import refuse_large_regions
 from vqabench.io.columns import as_id
 from vqabench.io.pickles import load_plain_pickle
@@ -20,7 +20,7 @@ def index_name(path: Path) -> str:
     return f"{path.stem}_imgid2idx.pkl"
 
 
-def read_hdf5(path: Path, index: Path | None) -> Iterator[Picture]:
+def read_hdf5(path: Path, index: Path | None) -> Iterator[ImageRegions]:
     with h5py.File(path) as file:
         if is_store(file):
             store = open_store(path)
@@ -33,7 +33,7 @@ def read_hdf5(path: Path, index: Path | None) -> Iterator[Picture]:
             raise FileError(f"{path} is in no known layout. It holds: {a_few(file, 10)}.")
 
 
-def _read_visdial(path: Path, file: Any) -> Iterator[Picture]:
+def _read_visdial(path: Path, file: Any) -> Iterator[ImageRegions]:
     ids, features = file["image_id" if "image_id" in file else "image_ids"], file["features"]
     refuse_large_regions(str(path), features.shape[1:])
     refuse_large_table(str(path), ids.size, 1)
@@ -43,10 +43,10 @@ def _read_visdial(path: Path, file: Any) -> Iterator[Picture]:
     if ids.dtype == np.float32 and max(values, default=0) > 2**24:
         raise FileError(f"{path} stores ids in float32, which has rounded those above 16,777,216.")
     for row, image in enumerate(values):
-        yield Picture(as_id(image), features[row])
+        yield ImageRegions(as_id(image), features[row])
 
 
-def _read_updn(path: Path, file: Any, index: Path) -> Iterator[Picture]:
+def _read_updn(path: Path, file: Any, index: Path) -> Iterator[ImageRegions]:
     if not index.is_file():
         raise FileError(f"{path} holds no image ids. Put its index beside it, as {index.name}.")
     rows = load_plain_pickle(str(index), read_content(index))
@@ -71,4 +71,4 @@ def _read_updn(path: Path, file: Any, index: Path) -> Iterator[Picture]:
             scaled = file["spatial_features"][part][:, 2:4].max(axis=0)
             width, height = np.rint(boxes[:, 2:].max(axis=0) / np.where(scaled > 0, scaled, np.inf))
             size = (float(width), float(height))
-        yield Picture(as_id(image), features[part], boxes, size)
+        yield ImageRegions(as_id(image), features[part], boxes, size)

@@ -14,7 +14,7 @@ from vqabench.errors import FileError, MatchError, a_few, listed
 from vqabench.features import hdf5_files
 from vqabench.features.numpy_files import read_numpy
 from vqabench.features.photos import visible_files
-from vqabench.features.store import FeatureStore, Picture, is_store, open_store
+from vqabench.features.store import FeatureStore, ImageRegions, is_store, open_store
 from vqabench.features.tsv_files import read_tsv
 from vqabench.features.writing import Spool, refuse_existing
 from vqabench.io.scratch import scratch_folder
@@ -93,7 +93,7 @@ def _source_of(inputs: list[Path], given: list[Path]) -> str:
     return f"{IMPORTED} from {a_few(p.name for p in given)}" if source == IMPORTED else source
 
 
-def _read(path: Path, index: Path | None) -> Iterator[Picture]:
+def _read(path: Path, index: Path | None) -> Iterator[ImageRegions]:
     with reporting_read_errors(path, *_DAMAGE), path.open("rb") as file:
         start = file.peek(4)
         if h5py.is_hdf5(path):
@@ -108,7 +108,7 @@ def _read(path: Path, index: Path | None) -> Iterator[Picture]:
             yield from read_tsv(str(path), file)
 
 
-def _read_zip(path: Path, file: IO[bytes]) -> Iterator[Picture]:
+def _read_zip(path: Path, file: IO[bytes]) -> Iterator[ImageRegions]:
     with open_zip(path, file) as archive:
         for name in data_members(archive):
             source = f"{path}/{name}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from vqabench import limits
 from vqabench.errors import FileError
-from vqabench.features.store import Picture
+from vqabench.features.store import ImageRegions
 from vqabench.io.source import refuse_past
 
 _OPENVQA_ARRAYS = ("x", "bbox", "image_w", "image_h")
@@ -31,12 +31,12 @@ def _reporting_bad_arrays(source: str) -> Iterator[None]:
         ) from error
 
 
-def read_numpy(source: str, stream: IO[bytes]) -> Picture:
+def read_numpy(source: str, stream: IO[bytes]) -> ImageRegions:
     image = PurePath(source).stem
     with _reporting_bad_arrays(source):
         content = np.load(stream, allow_pickle=False)
         if isinstance(content, np.ndarray):
-            return Picture(image, content)
+            return ImageRegions(image, content)
         unpacked = sum(member.file_size for member in content.zip.infolist())
         refuse_past(source, unpacked, limits.FEATURE_LINE_BYTES)
         if not set(_OPENVQA_ARRAYS) <= set(content):
@@ -49,4 +49,4 @@ def read_numpy(source: str, stream: IO[bytes]) -> Picture:
             features.shape[0] == features.shape[-1] and image.startswith("COCO_")
         )
         size = (float(content["image_w"].item()), float(content["image_h"].item()))
-        return Picture(image, features.T if is_transposed else features, boxes, size)
+        return ImageRegions(image, features.T if is_transposed else features, boxes, size)

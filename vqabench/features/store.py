@@ -19,7 +19,7 @@ NO_LABEL = -1
 
 
 @dataclass(frozen=True)
-class Picture:
+class ImageRegions:
     """One image's regions, on their way into a store."""
 
     image_id: str
@@ -55,15 +55,15 @@ class FeatureStore:
         """Each image's position in the store, or -1."""
         return look_up(index_of(self.image_ids), map(image_key, images.labels))[images.codes]
 
-    def picture(self, row: int) -> Picture:
+    def picture(self, row: int) -> ImageRegions:
         part = slice(self.starts[row], self.starts[row] + self.counts[row])
         size = (float(self.sizes[row, 0]), float(self.sizes[row, 1]))
-        return Picture(
+        return ImageRegions(
             self.image_ids[row], self.features[part], self.boxes[part], size, self.labels[part]
         )
 
     @classmethod
-    def in_memory(cls, name: str, source: str, pictures: list[Picture]) -> "FeatureStore":
+    def in_memory(cls, name: str, source: str, pictures: list[ImageRegions]) -> "FeatureStore":
         return cls(
             name,
             source,
@@ -76,12 +76,12 @@ class FeatureStore:
         )
 
 
-def boxes_of(picture: Picture) -> Floats:
+def boxes_of(picture: ImageRegions) -> Floats:
     absent = np.zeros((len(picture.features), 4))
     return np.asarray(absent if picture.boxes is None else picture.boxes, "<f4")
 
 
-def labels_of(picture: Picture) -> Ints:
+def labels_of(picture: ImageRegions) -> Ints:
     absent = np.full(len(picture.features), NO_LABEL)
     return np.asarray(absent if picture.labels is None else picture.labels, "<i4")
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from vqabench import limits
 from vqabench.errors import FileError
-from vqabench.features.store import Picture
+from vqabench.features.store import ImageRegions
 
 _BOTTOM_UP_COLUMNS = 6
 _LXMERT_COLUMNS = 10
 
 
-def read_tsv(source: str, stream: IO[bytes]) -> Iterator[Picture]:
+def read_tsv(source: str, stream: IO[bytes]) -> Iterator[ImageRegions]:
     for number in count(1):
         if not (line := stream.readline(limits.FEATURE_LINE_BYTES)):
             return
@@ -38,7 +38,7 @@ def read_tsv(source: str, stream: IO[bytes]) -> Iterator[Picture]:
             raise FileError(f"{source}, line {number} is damaged ({problem}).") from problem
 
 
-def _picture(cells: list[bytes]) -> Picture:
+def _picture(cells: list[bytes]) -> ImageRegions:
     regions = int(cells[-3])
     if regions < 1:
         raise ValueError("the image has no regions")
@@ -47,9 +47,11 @@ def _picture(cells: list[bytes]) -> Picture:
     image_id = cells[0].decode()
     if len(cells) == _BOTTOM_UP_COLUMNS:
         width, height = map(float, cells[1:3])
-        return Picture(image_id, features, boxes, (width, height))
+        return ImageRegions(image_id, features, boxes, (width, height))
     height, width = map(float, cells[1:3])
-    return Picture(image_id, features, boxes, (width, height), labels=_numbers(cells[3], "<i8"))
+    return ImageRegions(
+        image_id, features, boxes, (width, height), labels=_numbers(cells[3], "<i8")
+    )
 
 
 def _numbers(cell: bytes, dtype: str) -> NDArray[Any]:

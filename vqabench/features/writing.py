@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from vqabench import limits
 from vqabench.errors import FileError, shorten
-from vqabench.features.store import FORMAT_VERSION, Picture, boxes_of, labels_of
+from vqabench.features.store import FORMAT_VERSION, ImageRegions, boxes_of, labels_of
 from vqabench.io.columns import image_key
 from vqabench.io.storage import atomic_file, reporting_write_errors
 from vqabench.progress import progress
@@ -81,7 +81,7 @@ class Spool:
         self._regions += entry.count
         self._width = entry.width
 
-    def add(self, picture: Picture, place: str) -> None:
+    def add(self, picture: ImageRegions, place: str) -> None:
         parts = _checked(picture, place, self._width)
         key = image_key(picture.image_id)
         if key in self.entries:
@@ -148,7 +148,7 @@ def refuse_large_regions(place: str, shape: tuple[int, ...]) -> None:
         )
 
 
-def _checked(picture: Picture, place: str, width: int) -> dict[str, NDArray[Any]]:
+def _checked(picture: ImageRegions, place: str, width: int) -> dict[str, NDArray[Any]]:
     if not picture.image_id.strip() or _UNSTORABLE.search(picture.image_id):
         raise FileError(
             f"{place}: the image id {shorten(picture.image_id)} is empty, or holds a control "

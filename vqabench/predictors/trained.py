@@ -11,7 +11,7 @@ from vqabench.catalog.run_info import read_run_info
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.predictor import NO_IMAGE, Predictor, Record, Reply
 from vqabench.errors import UsageError, counted
-from vqabench.features.store import FeatureStore, Picture
+from vqabench.features.store import FeatureStore, ImageRegions
 from vqabench.io.columns import Ints
 from vqabench.io.storage import PathLike
 from vqabench.progress import note
@@ -157,5 +157,5 @@ def _blank_store(store: FeatureStore) -> FeatureStore:
     sample = store.features[:: 1 + len(store.features) // _REGIONS_IN_A_MEAN]
     first = store.picture(0)
     means = np.broadcast_to(sample.mean(axis=0, dtype=np.float32), first.features.shape)
-    blank = Picture(NO_IMAGE, means, first.boxes, first.size)
+    blank = ImageRegions(NO_IMAGE, means, first.boxes, first.size)
     return FeatureStore.in_memory(store.name, store.source, [blank])

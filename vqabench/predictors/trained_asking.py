@@ -17,7 +17,7 @@ from vqabench.features import built_in
 from vqabench.features.backbone import Backbone, RegionEncoder
 from vqabench.features.importing import IMPORTED
 from vqabench.features.photos import open_photo
-from vqabench.features.store import FeatureStore, Picture, open_store
+from vqabench.features.store import FeatureStore, ImageRegions, open_store
 from vqabench.io.columns import Column, Floats
 from vqabench.io.storage import PathLike
 from vqabench.report.plots import draw_attention
@@ -87,11 +87,11 @@ def _picture(
     photo: Image.Image | None,
     features: PathLike | None,
     device: str | None,
-) -> Picture:
+) -> ImageRegions:
     source = str(info.feature_source)
     if photo and source == built_in.SOURCE:
         pixels = np.asarray(photo.resize((CANVAS, CANVAS), Image.Resampling.NEAREST))
-        return Picture(image, *describe(pixels), (CANVAS, CANVAS))
+        return ImageRegions(image, *describe(pixels), (CANVAS, CANVAS))
     if photo and not source.startswith(IMPORTED) and not features:
         encoder = RegionEncoder(msgspec.json.decode(source, type=Backbone), device)
         return encoder.describe({image: encoder.prepare(photo)})[0]
