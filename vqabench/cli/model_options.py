@@ -13,15 +13,13 @@ _PYTHON_WORDS = {"true": True, "false": False, "none": None}
 def _values(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
     """A value is JSON if it reads as JSON, and otherwise text."""
     values = {}
-    for key, equals, text in (pair.partition("=") for pair in pairs):
-        if not equals:
-            raise click.BadParameter(f"expected KEY=VALUE, found {key!r}")
+    for key, text in training_options.keys_and_texts(pairs).items():
         try:
-            values[key.strip()] = json.loads(text)
+            values[key] = json.loads(text)
         except (ValueError, RecursionError) as error:
             if text.lstrip().startswith(("{", "[")):
                 raise click.BadParameter(f"the value of {key} is not valid JSON") from error
-            values[key.strip()] = _PYTHON_WORDS.get(text.strip().lower(), text)
+            values[key] = _PYTHON_WORDS.get(text.strip().lower(), text)
     return values or None
 
 

@@ -16,15 +16,24 @@ from vqabench.progress import note
 from vqabench.training.runs import train
 
 
-def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
+def keys_and_texts(pairs: tuple[str, ...]) -> dict[str, str]:
+    """From a repeated option's KEY=VALUE arguments."""
+    texts = {}
     for key, equals, text in (pair.partition("=") for pair in pairs):
         if not equals:
             raise click.BadParameter(f"expected KEY=VALUE, found {key!r}")
-        settings[key.strip()] = text
+        texts[key.strip()] = text
+    return texts
+
+
+def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    """A value stays text, which the recipe converts, unless it is a list."""
+    settings: dict[str, Any] = {}
+    for key, text in keys_and_texts(pairs).items():
+        settings[key] = text
         if text.startswith("["):
             with suppress(tomllib.TOMLDecodeError):
-                settings[key.strip()] = tomllib.loads(f"list = {text}")["list"]
+                settings[key] = tomllib.loads(f"list = {text}")["list"]
     return settings
 
 

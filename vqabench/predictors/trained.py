@@ -16,8 +16,9 @@ from vqabench.io.columns import Ints
 from vqabench.io.storage import PathLike
 from vqabench.progress import note
 from vqabench.training import splits
-from vqabench.training.catalogue import MODELS, entry_of, name_model
+from vqabench.training.catalogue import MODELS, entry_of
 from vqabench.training.code_digest import digest_of_code
+from vqabench.training.model_names import name_model
 from vqabench.training.runs import blind_records
 from vqabench.training.splits import Split
 

@@ -81,7 +81,7 @@ def ask_learner(
 
 
 def _picture(
-    run: PathLike,
+    run: Path,
     info: RunInfo,
     image: str,
     photo: Image.Image | None,

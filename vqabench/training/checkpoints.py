@@ -29,7 +29,7 @@ class EpochLog(msgspec.Struct):
         return f"Epoch {self.epoch}/{epochs}: loss {self.loss:.3f}, {score}{self.seconds:.1f} s"
 
 
-class Progress(msgspec.Struct):
+class TrainingState(msgspec.Struct):
     """Batches and dropout follow from the seed and the step, so no random state is kept."""
 
     epoch: int = 0
@@ -40,15 +40,14 @@ class Progress(msgspec.Struct):
     stale_epochs: int = 0
     log: list[EpochLog] = []
 
-    def keeps(self, score: float, *, lower_is_better: bool) -> bool:
-        """Whether the epoch that just ended is the best so far. A tie goes to the later one."""
+    def record_score(self, score: float, *, lower_is_better: bool) -> None:
+        """Of the epoch that just ended. A tie goes to the later epoch."""
         improves = self.best is None or (
             score < self.best if lower_is_better else score > self.best
         )
         self.stale_epochs = 0 if improves else self.stale_epochs + 1
         if improves or score == self.best:
             self.best, self.best_epoch = score, self.epoch
-        return self.best_epoch == self.epoch
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> Tensors:
@@ -73,12 +72,12 @@ def load_weights(model: Model, weights: Tensors, path: Path) -> None:
 
 
 def save_checkpoint(
-    path: Path, model: Model, optimizer: torch.optim.Optimizer, best: Tensors, progress: Progress
+    path: Path, model: Model, optimizer: torch.optim.Optimizer, best: Tensors, state: TrainingState
 ) -> None:
     groups = {"model": snapshot(model.state_dict()), "best": best}
-    groups |= {str(n): snapshot(state) for n, state in optimizer.state_dict()["state"].items()}
+    groups |= {str(n): snapshot(own) for n, own in optimizer.state_dict()["state"].items()}
     flat = {f"{group}/{name}": t for group, part in groups.items() for name, t in part.items()}
-    write_tensors(path, flat, {"progress": msgspec.json.encode(progress).decode()})
+    write_tensors(path, flat, {"progress": msgspec.json.encode(state).decode()})
 
 
 def load_model(path: Path, model: Model) -> None:
@@ -90,8 +89,8 @@ def load_model(path: Path, model: Model) -> None:
 
 def load_checkpoint(
     path: Path, model: Model, optimizer: torch.optim.Optimizer
-) -> tuple[Tensors, Progress]:
-    """Restore the model and the optimizer. Returns the best weights and the progress."""
+) -> tuple[Tensors, TrainingState]:
+    """Restore the model and the optimizer. Returns the best weights and the state."""
     flat, metadata = read_tensors(path)
     groups: dict[str, Tensors] = defaultdict(dict)
     for key, tensor in flat.items():
@@ -102,4 +101,4 @@ def load_checkpoint(
     fresh = optimizer.state_dict()
     state = fresh["state"] | {int(number): tensors for number, tensors in groups.items()}
     optimizer.load_state_dict(fresh | {"state": state})
-    return best, msgspec.json.decode(metadata["progress"], type=Progress)
+    return best, msgspec.json.decode(metadata["progress"], type=TrainingState)

@@ -1,5 +1,6 @@
 """A benchmark as a model's input, and the model's output as prediction records."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -28,7 +29,8 @@ class Request:
     def trimmed(self, tokens: Ints) -> Ints:
         """Without the padding that no row needs."""
         used = int((tokens != PAD).reshape(-1, tokens.shape[-1]).any(axis=0).sum())
-        return tokens[..., : -(-used // self.round_to) * self.round_to].astype(np.int64)
+        length = math.ceil(used / self.round_to) * self.round_to
+        return tokens[..., :length].astype(np.int64)
 
 
 class Examples(ABC):

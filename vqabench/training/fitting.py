@@ -20,7 +20,7 @@ from vqabench.progress import note, progress
 from vqabench.report.plots import draw_learning_curve
 from vqabench.training import checkpoints, run_folder, splits, starting
 from vqabench.training.catalogue import short_name
-from vqabench.training.checkpoints import EpochLog, Progress
+from vqabench.training.checkpoints import EpochLog, TrainingState
 from vqabench.training.feeding import Feeder
 from vqabench.training.learner import Learner, stored_recipe
 from vqabench.training.plan import Plan
@@ -216,12 +216,12 @@ def _announce(
 
 def _train_epochs(
     learner: Learner, learned: Part, held_out: Part | None, seed: int, folder: Path
-) -> Progress:
+) -> TrainingState:
     """Leaves the model with the weights that did best on `held_out`, or else with the last."""
     model, training, world = learner.model, learner.recipe.training, learner.world
     stepper = Stepper(model, learned.feeder, training, world)
     best: checkpoints.Tensors = {}
-    state = Progress()
+    state = TrainingState()
     if (folder / CHECKPOINT).exists():
         best, state = checkpoints.load_checkpoint(folder / CHECKPOINT, model, stepper.optimizer)
     stepper.loss_sum.fill_(state.loss_sum)
@@ -245,7 +245,7 @@ def _train_epochs(
             advance(state.batch)
             for batch in range(state.batch, batches):
                 rate = training.rate_at(state.epoch * batches + batch, training.epochs * batches)
-                units = order[batch * training.batch :][: training.batch]
+                units = order[batch * training.batch : (batch + 1) * training.batch]
                 stepper(units, draws, rate, dropout_seeds[batch])
                 state.batch = batch + 1
                 advance(1)
@@ -260,12 +260,10 @@ def _train_epochs(
         score = stepper.beside_graphs(lambda: held_out.score(learner)) if held_out else None
         state.epoch, state.batch = state.epoch + 1, 0
         state.log.append(EpochLog(state.epoch, loss, score, time.monotonic() - started))
-        if (
-            may_be_kept
-            and score is not None
-            and state.keeps(score, lower_is_better=lower_is_better)
-        ):
-            best = checkpoints.snapshot(model.state_dict())
+        if may_be_kept and score is not None:
+            state.record_score(score, lower_is_better=lower_is_better)
+            if state.best_epoch == state.epoch:
+                best = checkpoints.snapshot(model.state_dict())
         save()
         if world.leads:
             note(state.log[-1].describe(training.epochs))
@@ -285,11 +283,11 @@ def _warn_of_collapse(learner: Learner, part: Part) -> None:
         )
 
 
-def _write_log(folder: Path, state: Progress) -> None:
+def _write_log(folder: Path, state: TrainingState) -> None:
     write_file(folder / run_info.METRICS, msgspec.json.Encoder().encode_lines(state.log))
 
 
-def _write_model(folder: Path, learner: Learner, state: Progress) -> None:
+def _write_model(folder: Path, learner: Learner, state: TrainingState) -> None:
     kept = state.best_epoch or state.epoch
     reason = "the last" if state.best is None else "which did best on held-out data"
     note(f"Kept the weights of epoch {kept}, {reason}.")

@@ -42,7 +42,7 @@ def finished_weights(folder: Path) -> checkpoints.Tensors:
     return checkpoints.read_tensors(folder / run_info.WEIGHTS)[0]
 
 
-def refuse_other_features(run: object, info: RunInfo, store: FeatureStore) -> None:
+def refuse_other_features(run: Path, info: RunInfo, store: FeatureStore) -> None:
     same_kind = kind_of_source(store.source) == kind_of_source(info.feature_source or "")
     if store.width != info.feature_width or not same_kind:
         raise MatchError(
@@ -73,12 +73,14 @@ class Learner:
 
     def feeder(self, split: Split, store: FeatureStore | None) -> Feeder:
         examples = self.model.examples(split.benchmark, self.vocabulary, self.recipe.model)
-        form, device, bank = self.model.region_form(self.recipe.model), self.world.device, None
+        form, device = self.model.region_form(self.recipe.model), self.world.device
+        bank = None
         if form and store:
-            used, half = split.images[split.items], self.recipe.training.wants_bfloat16(device.type)
+            images = split.images[split.items]
             if self.model.whitening:
-                store = self.model.whitening.apply_to(store, used)
-            bank = RegionBank(store, used, form, device, half)
+                store = self.model.whitening.apply_to(store, images)
+            wants_bfloat16 = self.recipe.training.wants_bfloat16(device.type)
+            bank = RegionBank(store, images, form, device, mixed_precision=wants_bfloat16)
         return Feeder(examples, device, bank, split.images[examples.first_rows()])
 
     def precision(self) -> torch.autocast:
@@ -98,7 +100,8 @@ class Learner:
         size = self.recipe.training.batch * _PREDICTION_BATCHES[world.device.type]
         batches = np.split(by_image, range(size, len(units), size))[world.rank :: world.size]
         with self.precision(), progress("Predicting", len(batches), shown=world.leads) as advance:
-            sample, has_confidence = model.predict_with_confidence(feeder.to_predict(units[:1]))
+            # A process may have no batch, and must know the outputs' form all the same.
+            sample, its_confidence = model.predict_with_confidence(feeder.to_predict(units[:1]))
             outputs = torch.zeros(len(units), *sample.shape[1:], dtype=sample.dtype)
             confidences = torch.zeros(len(units))
             for batch in batches:
@@ -107,7 +110,7 @@ class Learner:
                 if confidence is not None:
                     confidences[torch.from_numpy(batch)] = confidence.float().cpu()
                 advance(1)
-        if has_confidence is None:
+        if its_confidence is None:
             return world.total(outputs).numpy(), None
         return world.total(outputs).numpy(), world.total(confidences).numpy()
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vqabench.catalog import loading
 from vqabench.catalog.run_info import FORMAT_VERSION, RunInfo, has_run_info, read_run_info
@@ -21,6 +21,9 @@ from vqabench.training.catalogue import (
 )
 from vqabench.training.code_digest import digest_of_code
 from vqabench.training.options import TrainOptions
+
+if TYPE_CHECKING:
+    from vqabench.training.model import Model
 
 _MOST_SEEDS = 2**32
 # A split's field in both RunInfo and TrainOptions, and the option for its questions file.
@@ -47,8 +50,10 @@ class Plan:
         return [split for split in (self.train, self.test, self.val) if split is not None]
 
     @property
-    def model_class(self) -> Any:
-        return self.entry.load(self.info.model, self.info.task)
+    def model_class(self) -> "type[Model]":
+        """Of a model that learns. This imports torch."""
+        kind: type[Model] = self.entry.load(self.info.model, self.info.task)
+        return kind
 
 
 def plan_run(model: str, options: TrainOptions) -> Plan:

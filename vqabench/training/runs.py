@@ -10,7 +10,8 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.core.predictor import Record
 from vqabench.launch import refuse_torchrun
 from vqabench.training import run_folder, splits
-from vqabench.training.catalogue import REFERENCE, entry_of, name_model
+from vqabench.training.catalogue import REFERENCE, entry_of
+from vqabench.training.model_names import name_model
 from vqabench.training.options import TrainOptions
 from vqabench.training.plan import Plan, plan_run
 

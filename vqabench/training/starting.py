@@ -15,7 +15,6 @@ from vqabench.io.columns import Ints, index_of
 from vqabench.progress import note
 from vqabench.training import run_folder
 from vqabench.training.catalogue import entry_of
-from vqabench.training.examples import Examples
 from vqabench.training.learner import finished_weights, refuse_other_features
 from vqabench.training.model import Model, Sizes
 from vqabench.training.plan import Plan
@@ -77,8 +76,7 @@ def build_vocabulary(plan: Plan, recipe: Recipe, rows: Ints) -> Vocabulary:
         if entry_of(earlier.model).module != plan.entry.module:
             raise MatchError(f"{info.init} is a run of {earlier.model}, not of {info.model}.")
         inherited = run_folder.read_vocabulary(Path(info.init))
-    examples: type[Examples] = plan.model_class.examples
-    return examples.build_vocabulary(plan.train, rows, recipe.model, inherited)
+    return plan.model_class.examples.build_vocabulary(plan.train, rows, recipe.model, inherited)
 
 
 def new_model(
@@ -96,10 +94,8 @@ def new_model(
     model = plan.model_class.build(recipe.model, sizes)
     with torch.no_grad():
         if vectors:
-            known, index = (
-                torch.stack(list(map(torch.from_numpy, vectors.values()))),
-                index_of(words),
-            )
+            known = torch.stack([torch.from_numpy(vector) for vector in vectors.values()])
+            index = index_of(words)
             model.words.weight *= known.square().mean().sqrt()
             model.words.weight[[index[word] for word in vectors]] = known
         if info.init:
@@ -111,25 +107,23 @@ def new_model(
 
 def _inherit(model: Model, run: Path, vocabulary: Vocabulary, store: FeatureStore | None) -> None:
     """Copy the weights that both have. New words, and another list of answers, start afresh."""
-    if bool(store) != bool((info := read_run_info(run)).feature_width):
+    info = read_run_info(run)
+    if bool(store) != bool(info.feature_width):
         raise MatchError(
             f"Of {run} and this model, only one sees the image, so their weights differ."
         )
     if store:
         refuse_other_features(run, info, store)
     earlier, own = run_folder.read_vocabulary(run), model.state_dict()
+    has_other_answers = earlier.answers != vocabulary.answers
     weights = finished_weights(run)
     for name in own.keys() & weights.keys():
         old, new = weights[name], own[name]
-        rows = (*old.shape[:1], *new.shape[:1])
-        if old.shape[1:] != new.shape[1:]:
-            raise MatchError(f"{run} has other sizes than this recipe, at {name}. Use its recipe.")
-        if (
-            rows == (len(earlier.answers), len(vocabulary.answers))
-            and earlier.answers != vocabulary.answers
-        ):
+        # A weight with a row for each answer, or for each word, is known by its two lengths.
+        lengths = (len(old), len(new)) if old.ndim and old.shape[1:] == new.shape[1:] else None
+        if has_other_answers and lengths == (len(earlier.answers), len(vocabulary.answers)):
             continue
-        if rows == (len(earlier.words), len(vocabulary.words)):
+        if lengths == (len(earlier.words), len(vocabulary.words)):
             new[: len(old)] = old
         elif old.shape == new.shape:
             new.copy_(old)

@@ -13,8 +13,9 @@ from vqabench.io.storage import PathLike
 from vqabench.launch import refuse_torchrun
 from vqabench.progress import note
 from vqabench.training import study_rules
-from vqabench.training.catalogue import DEFAULT_SPLITS, REFERENCE, entry_of, name_model, short_name
+from vqabench.training.catalogue import DEFAULT_SPLITS, REFERENCE, entry_of, short_name
 from vqabench.training.in_domain import InDomain, load_in_domain
+from vqabench.training.model_names import name_model
 from vqabench.training.options import TrainOptions
 from vqabench.training.plan import Plan, plan_run
 from vqabench.training.run_folder import runs_of_study
