@@ -67,8 +67,8 @@ class DeeperLstm(Classifier):
             self.of_image = nn.Linear(sizes.feature_width, width)
             nn.init.normal_(self.of_image.weight, std=0.5)  # its input has length 1
         self.product = Product(shortcuts=settings.shortcuts)
-        joined = settings.sees_image and settings.fusion == "concatenation"
-        self.output = nn.Linear(width * (1 + joined), len(sizes.vocabulary.answers))
+        concatenates = settings.sees_image and settings.fusion == "concatenation"
+        self.output = nn.Linear(2 * width if concatenates else width, len(sizes.vocabulary.answers))
 
     @property
     def question_width(self) -> int:

@@ -151,10 +151,9 @@ class Gvqa(Classifier):
         own_clusters = visual.new_zeros(len(visual), self.settings.clusters).scatter_add(
             1, self.cluster_of[concepts], is_real
         )
-        counts = own_clusters.index_select(1, self.cluster_of) > 0
-        return (F.binary_cross_entropy_with_logits(visual, targets, reduction="none") * counts).sum(
-            1
-        )
+        is_counted = own_clusters.index_select(1, self.cluster_of) > 0
+        losses = F.binary_cross_entropy_with_logits(visual, targets, reduction="none")
+        return (losses * is_counted).sum(dim=1)
 
     def forward(self, batch: Batch) -> Tensor:
         answers, visual, clusters = self.all_scores(batch)

@@ -96,11 +96,8 @@ class Mcb(Classifier):
 
     def __init__(self, settings: McbSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        words, pooled, question = (
-            len(sizes.vocabulary.words),
-            settings.pooled_width,
-            2 * settings.width,
-        )
+        words, pooled = len(sizes.vocabulary.words), settings.pooled_width
+        question = self.question_width
         self.words = nn.Embedding(words, settings.word_width)
         self.learned_words = nn.Embedding(words, settings.word_width)
         self.encoder = SentenceEncoder(2 * settings.word_width, settings.width, 2, settings.dropout)

@@ -55,9 +55,8 @@ class Mfb(nn.Module):
     def __init__(self, first: int, second: int, settings: SynergisticSettings) -> None:
         super().__init__()
         self.shape = (settings.factors, settings.fused_width)
-        self.of_x, self.of_y = (
-            nn.Linear(n, self.shape[0] * self.shape[1]) for n in (first, second)
-        )
+        self.of_x = nn.Linear(first, settings.factors * settings.fused_width)
+        self.of_y = nn.Linear(second, settings.factors * settings.fused_width)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return signed_root((self.of_x(x) * self.of_y(y)).unflatten(-1, self.shape).sum(dim=-2))
@@ -77,10 +76,8 @@ class MfbAttention(nn.Module):
 
     def __init__(self, query: int, value: int, settings: SynergisticSettings) -> None:
         super().__init__()
-        self.fuse, self.score = (
-            Mfb(query, value, settings),
-            nn.Linear(settings.fused_width, 1, False),
-        )
+        self.fuse = Mfb(query, value, settings)
+        self.score = nn.Linear(settings.fused_width, 1, bias=False)
         nn.init.normal_(self.score.weight)  # its input has length 1
 
     def forward(self, queries: Tensor, values: Tensor, allowed: Tensor) -> Tensor:
@@ -182,9 +179,10 @@ class Synergistic(Model):
         loss = cross_entropy(scores / settings.temperature, truth)
         if self.rereads:
             best = scores.detach().topk(settings.shortlist).indices
-            lots = torch.rand_like(best, dtype=torch.float32) - (best == truth[..., None]).float()
-            rivals = best.gather(-1, lots.topk(settings.reread - 1).indices)
-            rescored = self.second(batch, torch.cat([truth[..., None], rivals], dim=-1), recalled)
+            # A random sample of the shortlist. The truth's draw is too low to be in it.
+            draws = torch.rand_like(best, dtype=torch.float32) - (best == truth[..., None]).float()
+            wrong = best.gather(-1, draws.topk(settings.reread - 1).indices)
+            rescored = self.second(batch, torch.cat([truth[..., None], wrong], dim=-1), recalled)
             loss = loss + cross_entropy(rescored, torch.zeros_like(truth))
         return (loss * batch["ranked"]).sum(dim=1) / batch["ranked"].sum(dim=1)
 

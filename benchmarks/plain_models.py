@@ -10,9 +10,10 @@ from vqabench.training.vocabulary import PAD, START
 
 
 def run_packed(rnn, inputs, tokens, state=None):
-    packed = pack_padded_sequence(inputs, (tokens != PAD).sum(1).cpu(), True, False)
+    lengths = (tokens != PAD).sum(1).cpu()
+    packed = pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False)
     states, last = rnn(packed, state)
-    return pad_packed_sequence(states, True, total_length=tokens.shape[1])[0], last
+    return pad_packed_sequence(states, batch_first=True, total_length=tokens.shape[1])[0], last
 
 
 class PlainSeq2Seq(nn.Module):
@@ -71,7 +72,9 @@ class PlainLstm(nn.Module):
         units = settings.lstm_width
         self.drop = nn.Dropout(settings.dropout)
         self.words = nn.Embedding(len(sizes.vocabulary.words), settings.word_width)
-        self.lstm = nn.LSTM(settings.word_width, units, 2, True, True, settings.dropout)
+        self.lstm = nn.LSTM(
+            settings.word_width, units, num_layers=2, batch_first=True, dropout=settings.dropout
+        )
         self.question = nn.Linear(4 * units, settings.width)
         self.image = nn.Linear(sizes.feature_width, settings.width)
         self.output = nn.Linear(settings.width, len(sizes.vocabulary.answers))

@@ -68,14 +68,17 @@ class StockData(Dataset):
     def __init__(self, path, learner, feeder):
         self.path, self.file, self.images = path, None, feeder.images
         settings, units = learner.recipe.model, np.arange(len(feeder))
-        arrays = feeder.examples.arrays(Request(units, np.zeros(len(units)), True, {}))
+        arrays = feeder.examples.arrays(
+            Request(units, np.zeros(len(units)), training=True, regions={})
+        )
         self.arrays = {name: torch.from_numpy(array) for name, array in arrays.items()}
         lengths = {"question": settings.question_length}
         if "answer" in arrays:
             lengths["answer"] = settings.answer_length + 1
         for name, length in lengths.items():
             self.arrays[name] = F.pad(self.arrays[name], (0, length - arrays[name].shape[1]))
-        self.soft_answers = len(learner.vocabulary.answers) * hasattr(settings, "attention_dropout")
+        has_soft_targets = getattr(settings, "sigmoid", False)  # as UpDn has
+        self.soft_answers = len(learner.vocabulary.answers) if has_soft_targets else 0
 
     def __len__(self):
         return len(self.images)
@@ -103,7 +106,7 @@ def plain_steps(model, training, batches, device, resident):
     )
     for batch in batches:
         optimizer.zero_grad()
-        with torch.autocast(device.type, torch.bfloat16, resident):
+        with torch.autocast(device.type, torch.bfloat16, enabled=resident):
             loss = model(*(part.to(device, non_blocking=True) for part in batch))
         loss.backward()
         if training.clip_norm:
@@ -119,7 +122,7 @@ def stock_batches(data, size, device):
     loader = DataLoader(
         data,
         size,
-        True,
+        shuffle=True,
         num_workers=8 if on_gpu else 2,
         pin_memory=on_gpu,
         drop_last=True,
@@ -141,10 +144,8 @@ def resident_batches(data, size, device):
 
 def fast_steps(learner, feeder):
     training, rng = learner.recipe.training, np.random.default_rng(0)
-    stepper, draws = (
-        Stepper(learner.model.train(), feeder, training, learner.world),
-        rng.random(len(feeder)),
-    )
+    stepper = Stepper(learner.model.train(), feeder, training, learner.world)
+    draws = rng.random(len(feeder))
     while True:
         units = rng.integers(len(feeder), size=training.batch)
         stepper(units, draws, training.learning_rate, int(units[0]))
@@ -204,12 +205,17 @@ def call(method, *arguments):
 
 
 def measure(name, folder, device, steps, rounds):
-    titles = ["vqabench", "stock", *["resident"] * (device.type == "cuda")]
+    titles = ["vqabench", "stock"]
+    if device.type == "cuda":
+        titles.append("resident")
     with ExitStack() as stack:
         processes = {}
         for title in titles:
             process = ProcessPoolExecutor(
-                1, get_context("spawn"), Contender, (title, name, folder, str(device))
+                max_workers=1,
+                mp_context=get_context("spawn"),
+                initializer=Contender,
+                initargs=(title, name, folder, str(device)),
             )
             processes[title] = stack.enter_context(process)
             process.submit(call, "rate", 1).result()

@@ -94,9 +94,8 @@ class GroundedSeq2Seq(Model):
         if self.settings.sees_image:
             return self.drop(batch.regions(lambda i: self.project(i).tanh())), batch["mask"]
         noise = F.normalize(self.random_vectors(batch, self.settings.random_regions), dim=-1)
-        return self.drop(self.project(noise).tanh()), torch.ones_like(
-            noise[..., 0], dtype=torch.bool
-        )
+        all_real = torch.ones_like(noise[..., 0], dtype=torch.bool)
+        return self.drop(self.project(noise).tanh()), all_real
 
     def look(self, states: Tensor, steps: RealPositions, image: Image) -> tuple[Tensor, Tensor]:
         """v̄ ∘ h for the real steps, and α. αV₂ is (αV)W₂ᵀ, so V₂ is never built."""

@@ -107,7 +107,9 @@ def uses_bfloat16(device: torch.device, wanted: bool = True) -> bool:
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     enabled = uses_bfloat16(device, wanted)
     # A CUDA graph must cast the weights anew in every replay.
-    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=device.type == "cpu")
+    return torch.autocast(
+        device.type, torch.bfloat16, enabled=enabled, cache_enabled=device.type == "cpu"
+    )
 
 
 @dataclass(frozen=True)

@@ -49,13 +49,12 @@ def load_captions(source: PathLike | None) -> Benchmark:
     if is_built_in := location == BUILT_IN_CAPTIONS:
         records = Records.from_rows(location, descriptions.caption_records("train"))
     else:
-        records, location = (
-            read_records(Path(location), ("annotations",)),
-            str(Path(location).resolve()),
-        )
+        records = read_records(Path(location), ("annotations",))
+        location = str(Path(location).resolve())
     annotations = Captions.read(Source(records))
     record = BenchmarkRecord(location, annotations.digest)
-    return Benchmark(Captions(annotations, Origin(Path(location).name, (), record, is_built_in)))
+    origin = Origin(Path(location).name, record=record, synthetic=is_built_in)
+    return Benchmark(Captions(annotations, origin))
 
 
 def plain_text(path: str, captions: Benchmark) -> Column | None:

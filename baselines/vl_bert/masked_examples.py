@@ -64,11 +64,14 @@ class MaskedExamples(PieceExamples):
         pieces = self.pieces
         tokens = request.trimmed(pieces.sequences((sentence,) for sentence in sentences))
         word = np.cumsum(self._starts_word[tokens], axis=1) - 1
-        lot, fate = (np.take_along_axis(rng.random(word.shape), word, axis=1) for _ in range(2))
-        chosen = lot < self.settings.masked_words
+        # A word's pieces share their draws. Of the chosen words, 80% show the mask, 10% another
+        # piece and 10% themselves, as in BERT.
+        choice_draw = np.take_along_axis(rng.random(word.shape), word, axis=1)
+        replacement_draw = np.take_along_axis(rng.random(word.shape), word, axis=1)
+        chosen = choice_draw < self.settings.masked_words
         chosen &= ~np.isin(tokens, (PAD, pieces.opening, pieces.separator))
-        shown = np.where(fate < 0.9, rng.choice(self._ordinary, tokens.shape), tokens)
-        shown = np.where(fate < 0.8, pieces.mask, shown)
+        shown = np.where(replacement_draw < 0.9, rng.choice(self._ordinary, tokens.shape), tokens)
+        shown = np.where(replacement_draw < 0.8, pieces.mask, shown)
         return np.where(chosen, shown, tokens), np.where(chosen, tokens, IGNORED)
 
     def quality(self, units: Ints, outputs: NDArray[Any]) -> float:

@@ -1,7 +1,7 @@
 """VL-BERT (Su et al., 2020): one BERT encoder over text, regions and [END]."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import msgspec
 import torch
@@ -11,6 +11,7 @@ from transformers import BertConfig, BertModel
 
 from vqabench.errors import UsageError
 from vqabench.hub import load_pretrained
+from vqabench.tasks.vcr import CHOICES
 from vqabench.training.layers import RealPositions, mean_of_real
 from vqabench.training.model import (
     Batch,
@@ -92,7 +93,7 @@ class VlBert(Model):
     settings: BertSettings
 
     @classmethod
-    def region_form(cls, settings: Any) -> RegionForm:
+    def region_form(cls, settings: BertSettings) -> RegionForm:
         return "with_boxes"
 
     def __init__(self, settings: BertSettings, sizes: Sizes) -> None:
@@ -235,7 +236,7 @@ class ForVcr(VlBert):
             for part in (self.see(batch, batch.regions(), batch["mask"]), batch["mask"])
         )
         states = self.encode(batch["tokens"].flatten(0, 1), visual, mask)
-        logits: Tensor = self.choice(states[:, 0]).view(items, -1, 4)
+        logits: Tensor = self.choice(states[:, 0]).view(items, -1, CHOICES)
         return logits
 
     def forward(self, batch: Batch) -> Tensor:

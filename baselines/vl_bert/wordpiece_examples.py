@@ -28,11 +28,7 @@ class PieceExamples(Examples):
     def build_vocabulary(
         cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None
     ) -> Vocabulary:
-        words = build_pieces(cls.texts(benchmark, rows, settings), settings, inherited)
-        if benchmark.task.family != "vqa":
-            return Vocabulary(words)
-        answers = answer_list(benchmark, rows, settings)
-        return Vocabulary(words, answers, question_type_list(benchmark, rows))
+        return Vocabulary(build_pieces(cls.texts(benchmark, rows, settings), settings, inherited))
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -44,6 +40,14 @@ class PieceExamples(Examples):
 
 
 class MaskedAnswers(PieceExamples, PickedAnswers):
+    @classmethod
+    def build_vocabulary(
+        cls, benchmark: Benchmark, rows: Ints, settings: Any, inherited: Vocabulary | None
+    ) -> Vocabulary:
+        words = super().build_vocabulary(benchmark, rows, settings, inherited).words
+        answers = answer_list(benchmark, rows, settings)
+        return Vocabulary(words, answers, question_type_list(benchmark, rows))
+
     def inputs(self, request: Request) -> Arrays:
         pairs = ((self.questions[unit], [self.pieces.mask]) for unit in request.units)
         return {"tokens": request.trimmed(self.pieces.sequences(pairs))}

@@ -38,7 +38,7 @@ def extract_features(
     folder = out.resolve().with_name(f".{out.name}.{job}.partial")
     spool = Spool(folder, out)
     if spool.entries:
-        started = min(file.stat().st_mtime for file in folder.glob("started"))
+        started = (folder / "started").stat().st_mtime
         if any(key not in photos or photos[key].stat().st_ctime > started for key in spool.entries):
             spool.discard()
             spool = Spool(folder, out)
@@ -47,7 +47,7 @@ def extract_features(
     else:
         (folder / "started").touch()
     keys = [key for key in photos if key not in spool.entries]
-    step = max(1, _PIXELS_PER_BATCH.get(encoder.device.type, 0) // size**2)
+    step = max(1, _PIXELS_PER_BATCH[encoder.device.type] // size**2)
 
     def load(key: str) -> Prepared:
         return encoder.prepare(open_photo(photos[key]))
