@@ -27,6 +27,7 @@ from vqabench.predictors.selection import (
 )
 from vqabench.predictors.trained import RunFolder
 from vqabench.predictors.vision_language import VisionLanguageModel
+from vqabench.tasks.vqa import VqaTask
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Assignment:
     picture_folder: str | None = None
     prompt: str = QUESTION
     new_tokens: int = 0
+
+    @property
+    def has_answers_in_words(self) -> bool:
+        """Only such a run's file can hold its description, and be continued."""
+        return self.benchmark.task.family == VqaTask.family
 
     def ids(self) -> list[Any]:
         return list(self.benchmark.ids[self.rows].tolist())
@@ -95,11 +101,8 @@ def assign(
         raise UsageError("Name the benchmark to answer, with -b.")
     rows = rows_of_subset(test, subset)
     if not isinstance(predictor, VisionLanguageModel):
-        for flag, value in {
-            "--images": images,
-            "--prompt": prompt,
-            "--new-tokens": new_tokens,
-        }.items():
+        given = {"--images": images, "--prompt": prompt, "--new-tokens": new_tokens}
+        for flag, value in given.items():
             if value is not None:
                 raise UsageError(
                     f"{flag} is for a model that is shown pictures and prompts. A run folder takes "
@@ -115,6 +118,6 @@ def assign(
     prompt = predictor.usual_prompt(test) if prompt is None else as_template(prompt)
     pictures = find_pictures(test, images)
     rows = sample_of_images(test, rows_with_pictures(test, rows, pictures, missing), limit, seed)
-    folder = images and str(Path(images).resolve())
+    folder = str(Path(images).resolve()) if images else None
     new_tokens = new_tokens or test.declaration.new_tokens
     return Assignment(predictor, test, rows, pictures, folder, prompt, new_tokens)

@@ -101,8 +101,8 @@ def _build(
     kind: str, make: Callable[..., Predictor], arguments: list[Any], options: dict[str, Any]
 ) -> Predictor:
     """An option that means nothing for this kind of model is refused, not ignored."""
-    for name in sorted(options.keys() - inspect.signature(make).parameters.keys()):
-        raise UsageError(f"{_flag(name)} does not apply to {kind}.")
+    if unknown := options.keys() - inspect.signature(make).parameters.keys():
+        raise UsageError(f"{_flag(min(unknown))} does not apply to {kind}.")
     return make(*arguments, **options)
 
 

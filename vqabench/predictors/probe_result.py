@@ -114,9 +114,10 @@ class Probe(Renderable):
             row: dict[str, Any] = {"group": measure.section, "name": measure.key}
             row |= {"condition": condition, "score": measure.estimate.value}
             row["ci_low"], row["ci_high"] = measure.estimate.ci or (None, None)
-            row["gain"] = gain and gain.difference
-            row["gain_ci_low"], row["gain_ci_high"] = (gain and gain.ci) or (None, None)
-            rows.append(row | {"p_value": gain and _p_of(gain), "signature": self.signature})
+            row["gain"] = gain.difference if gain else None
+            row["gain_ci_low"], row["gain_ci_high"] = gain.ci if gain and gain.ci else (None, None)
+            row["p_value"] = _p_of(gain) if gain else None
+            rows.append(row | {"signature": self.signature})
         return rows
 
     def document(self) -> Document:

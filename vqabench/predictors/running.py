@@ -47,7 +47,7 @@ def carry_out(assignment: Assignment, out: PathLike | None, *, overwrite: bool) 
     features = model.input_files() if isinstance(model, RunFolder) else []
     # An earlier run in `path` may yet be continued, or be the same, so that is checked later.
     protect_inputs([path], benchmarks=[benchmark], others=features, overwrite=True)
-    if benchmark.task.family == "vqa" and not isinstance(model, RunFolder):
+    if assignment.has_answers_in_words and not isinstance(model, RunFolder):
         job = Job(assignment, path, overwrite=overwrite)
         complete([job])
         return job.predictions(assignment.ids())
@@ -64,7 +64,7 @@ def _write_at_once(
     """A whole benchmark's .json stays a plain submission, as training writes it."""
     benchmark, ending = assignment.benchmark, path.suffix.lower()
     is_described = ending == ".jsonl" or (ending == ".json" and len(records) < len(benchmark))
-    if benchmark.task.family == "vqa" and is_described:
+    if assignment.has_answers_in_words and is_described:
         rows = locate(as_ids([record["question_id"] for record in records]), benchmark.ids)
         description = replace(assignment, rows=np.sort(rows)).description()
         output = Output(path, description, overwrite=overwrite, reuse=False)
