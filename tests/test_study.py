@@ -19,8 +19,8 @@ MODELS = ("prior", "reference", "C", "updn", "updn-adv")
 @pytest.fixture(scope="module")
 def finished(job, tmp_path_factory):
     home = tmp_path_factory.mktemp("study")
-    in_domain = write(home / "in-domain.jsonl", records("train")[300:330] + records("val")[:60])
-    options = job | {"train": write(home / "train.jsonl", records("train")[:300])}
+    in_domain = write(home / "in-domain.jsonl", records("train")[240:330])
+    options = job | {"train": write(home / "train.jsonl", records("train")[:240])}
     arguments = ("--seeds", 2, *flags(options), "--in-domain", in_domain)
     board = as_json("reproduce", *MODELS, *arguments, "--out", home / "study")
     return home / "study", options, board
