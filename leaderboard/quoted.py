@@ -10,7 +10,7 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.errors import UsageError
 from vqabench.evaluation.result import Result
 from vqabench.io.columns import Ints, image_key
-from vqabench.io.records import column_key
+from vqabench.io.titles import column_key
 from vqabench.report.document import Source
 
 

@@ -19,7 +19,8 @@ from vqabench.errors import FileError
 from vqabench.io import json_files, json_rows
 from vqabench.io.columns import TextLists
 from vqabench.io.reading import as_records, parse_records, read_records
-from vqabench.io.records import KEY, VALUE, Records
+from vqabench.io.records import Records
+from vqabench.io.titles import KEY, VALUE
 from vqabench.report.formats import csv_text
 
 

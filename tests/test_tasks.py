@@ -71,7 +71,7 @@ def test_ndcg_against_its_definition(ranks, rest):
 @pytest.mark.parametrize(
     ("records", "cause"),
     [
-        (ranks_for(dialogs(), [1] * 100), "no permutation"),
+        (ranks_for(dialogs(), [1] * 100), "not a permutation"),
         (ranks_for(dialogs(), list(range(100))), "ranks count from 1"),
         (ranks_for(dialogs(), first=0), "rounds count from 1"),
         (ranks_for(dialogs())[1:], "1 of 24 rounds"),

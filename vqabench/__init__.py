@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from vqabench.evaluation.submission import export as export
     from vqabench.features.extraction import extract_features as extract_features
     from vqabench.features.importing import import_features as import_features
+    from vqabench.metrics.one_answer import accuracy as accuracy
     from vqabench.metrics.text import TextMetric as TextMetric
-    from vqabench.metrics.vqa_accuracy import accuracy as accuracy
     from vqabench.predictors.probing import probe as probe
     from vqabench.predictors.running import ask as ask
     from vqabench.predictors.running import predict as predict
@@ -54,7 +54,7 @@ _HOMES = {
     "Task": "core.task",
     "TextMetric": "metrics.text",
     "VqabenchError": "errors",
-    "accuracy": "metrics.vqa_accuracy",
+    "accuracy": "metrics.one_answer",
     "analyze_priors": "priors.analysis",
     "ask": "predictors.running",
     "compare": "evaluation.comparison",

@@ -6,10 +6,10 @@ from typing import NoReturn
 import numpy as np
 
 from vqabench.core.annotations import Annotations
-from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.core.benchmark import Benchmark
 from vqabench.core.column_names import IMAGE_COLUMNS
 from vqabench.core.run import BenchmarkRecord
-from vqabench.core.task import Options, Source, Task
+from vqabench.core.task import Options, Origin, Source, Task
 from vqabench.errors import FileError, UsageError
 from vqabench.io.columns import Column
 from vqabench.io.reading import read_records

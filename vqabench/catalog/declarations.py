@@ -6,8 +6,8 @@ from pathlib import Path
 
 from vqabench.core.declaration import Declaration, read_declaration
 from vqabench.errors import UsageError, shorten
-from vqabench.io.records import column_key
 from vqabench.io.storage import PathLike
+from vqabench.io.titles import column_key
 from vqabench.plugins import Plugins
 
 SUFFIX = ".toml"

@@ -10,7 +10,8 @@ from pathlib import Path
 from vqabench.catalog import declarations
 from vqabench.core.annotations import Annotations
 from vqabench.core.declaration import Declaration
-from vqabench.io.records import column_key
+from vqabench.io.columns import evenly_sampled
+from vqabench.io.titles import column_key
 from vqabench.tasks import task_named
 
 _MOST_HASHED = 20_000  # questions; the benchmarks that are known by theirs are smaller
@@ -118,7 +119,7 @@ def _last_name(
 
 def _without_prompt(questions: list[str]) -> list[str]:
     """Without the whole lines or sentences that all of them start or end with."""
-    sample = questions[:: 1 + len(questions) // 100]
+    sample = evenly_sampled(questions, 100)
     opening = _OPENING.match(_common_start(sample))
     closing = _CLOSING.search(_common_start([text[::-1] for text in sample])[::-1])
     if not opening and not closing:
@@ -179,5 +180,5 @@ class _Content:
         pattern, images = declaration.recognize.images, self._items.columns.get("image_id")
         if not pattern or images is None:
             return False
-        sample = images.labels[:: 1 + len(images.labels) // 20]
+        sample = evenly_sampled(images.labels, 20)
         return all(re.search(pattern, name) for name in sample)

@@ -15,7 +15,8 @@ from vqabench.core.column_names import image_column, picture_column
 from vqabench.errors import FileError
 from vqabench.io.columns import Column, Ids, Ints, TextLists, as_id, as_text, id_order
 from vqabench.io.list_cells import as_list
-from vqabench.io.records import Records, column_key
+from vqabench.io.records import Records
+from vqabench.io.titles import column_key
 
 Part = NDArray[Any] | list[str]
 _STANDARD_TITLES = {column_key(name): name for name in ("question", "question_type", "answer_type")}

@@ -11,11 +11,10 @@ import vqabench
 from vqabench.core.annotations import Annotations
 from vqabench.core.declaration import Declaration
 from vqabench.core.embedded_pictures import embedded_pictures
-from vqabench.core.task import Breakdown, Task
-from vqabench.core.task import Origin as Origin
+from vqabench.core.task import Breakdown, Origin, Task
 from vqabench.errors import counted
 from vqabench.io.columns import Column, Ids, Ints, TextLists
-from vqabench.io.records import column_key
+from vqabench.io.titles import column_key
 
 _MOST_CATEGORIES = 20  # in a breakdown that nobody declared or asked for
 

@@ -1,15 +1,16 @@
 """What people call the columns of a VQA file, and which column is which."""
 
 from vqabench.io.columns import IMAGE_SUFFIXES
-from vqabench.io.records import KEY, Records
+from vqabench.io.records import Records
+from vqabench.io.titles import KEY, USUAL_IMAGE_COLUMNS
 
-ID_COLUMNS = ("question_id", "qid", "ques_id", "question_index", "custom_id", "id", "index")
 # Where a column that is named like an id is kept, if different questions share its values.
 SHARED_ID = "shared_id"
 # These come from saving a table, so they may be real ids or mere row numbers.
-ROW_LABEL_COLUMNS = (KEY, "Unnamed: 0", "__index_level_0__", "level_0")
+UNNAMED_INDEX_COLUMNS = ("Unnamed: 0", "__index_level_0__", "level_0")
+ROW_LABEL_COLUMNS = (KEY, *UNNAMED_INDEX_COLUMNS)
 IMAGE_COLUMNS = (
-    *("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name"),
+    *USUAL_IMAGE_COLUMNS,
     *("img_name", "img_path", "image_file", "image_filename", "img", "picture", "photo"),
     *("imgname", "image_local_name", "image_source"),
 )

@@ -129,6 +129,13 @@ class Task(ABC):
         """Whether each record's cell in `column` is true of its item, which `rows` gives."""
         return np.zeros(len(rows), bool)
 
+    def is_variant(self, records: Records, column: str, read: "Callable[[], Task]") -> bool:
+        """Whether a run with these very items has references, in `column`, for another task.
+
+        `read` gives the task that those references make. It costs a pass over the whole run.
+        """
+        return False
+
     def check_outputs(self, outputs: Outputs, source: str) -> None:  # noqa: B027
         """Refuse outputs, lined up with the items, that can't be what the user meant."""
 

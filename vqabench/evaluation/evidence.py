@@ -8,7 +8,7 @@ import numpy as np
 from vqabench.core.annotations import read_images
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Run
-from vqabench.io.columns import Column, Ints, Mask, image_key
+from vqabench.io.columns import Column, Ints, Mask, evenly_sampled, image_key
 
 _NOT_A_WORD = re.compile(r"[\W_]+")
 _INSTRUCTION = re.compile(r" (Please answer|Answer) .*")
@@ -22,13 +22,9 @@ def comparable(text: str) -> str:
     return f" {_NOT_A_WORD.sub(' ', text.replace('<image>', '').lower()).strip()} "
 
 
-def sample_of(records: Ints) -> Ints:
-    return records[:: 1 + len(records) // _SAMPLE]
-
-
 def truth_share(run: Run, column: str, benchmark: Benchmark, rows: Ints) -> float:
     """The share of the joined records whose cell in `column` is true of their item."""
-    records = sample_of(np.flatnonzero(rows >= 0))
+    records = evenly_sampled(np.flatnonzero(rows >= 0), _SAMPLE)
     options = run.task_options
     shown = benchmark.task.shows_truth(run.records.take(records), column, rows[records], options)
     return float(shown.mean())

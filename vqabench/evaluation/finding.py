@@ -26,11 +26,8 @@ from vqabench.io.columns import Mask
 from vqabench.io.storage import PathLike
 from vqabench.shapes import catalogue
 from vqabench.tasks import reader_of_family
-from vqabench.tasks.choice import Choice
-from vqabench.tasks.options import option_columns
 
 _SAME_QUESTIONS_FROM = 0.9  # a benchmark may leave out a few, as A-OKVQA does
-_SAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -98,10 +95,9 @@ class Finder:
         # A partial run is taken too, since its own error says best what it lacks.
         chosen = whole or [fit for fit in likely if may_be_partial or fit.joined_share == 1]
         if len(chosen) == 1:
-            found = chosen[0].benchmark
-            return (
-                self.load(found.name) if self.questions or self.as_ or self.task_options else found
-            )
+            found = chosen[0].benchmark  # as it is registered, without the user's options
+            has_options = self.questions or self.as_ or self.task_options
+            return self.load(found.name) if has_options else found
         error = MatchError if chosen or fits else UnknownBenchmark
         raise error(self._no_single_fit(runs[0], chosen, fits, refusals))
 
@@ -127,24 +123,15 @@ class Finder:
         return (self.own([run]).declaration.name or None) if run.references else None
 
     def _is_original_of(self, run: Run, fit: _Fit) -> bool:
-        """Whether a run's references are a copy of a benchmark's, and no variant of its questions.
-
-        A multiple-choice version asks the same questions of the same images.
-        """
-        benchmark = fit.benchmark
-        if not (
-            fit.is_checked and fit.joined_share >= _SAME_QUESTIONS_FROM and benchmark.has_truth
-        ):
+        """Whether a run's references are a copy of a benchmark's, and not a variant of it."""
+        has_same_items = fit.is_checked and fit.joined_share >= _SAME_QUESTIONS_FROM
+        if not (has_same_items and fit.benchmark.has_truth):
             return False
-        is_choice = isinstance(benchmark.task, Choice)
-        cells = run.records.sample(str(run.references), _SAMPLE)
-        if is_choice or not (option_columns(run.records) or max(map(len, map(str, cells))) <= 3):
-            return True
+        task, references = fit.benchmark.task, str(run.references)
         try:
-            own = self.own([run]).task
+            return not task.is_variant(run.records, references, lambda: self.own([run]).task)
         except VqabenchError:  # a copy may be damaged where the original is not
             return True
-        return not (isinstance(own, Choice) and own.has_truth)
 
     def _recorded(self, runs: Sequence[Run]) -> Benchmark | None:
         records = {run.recorded.digest: (run.recorded, run.source) for run in runs if run.recorded}

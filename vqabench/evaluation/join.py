@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vqabench.core.benchmark import Benchmark
-from vqabench.core.column_names import ID_COLUMNS, ROW_LABEL_COLUMNS, SHARED_ID
+from vqabench.core.column_names import ROW_LABEL_COLUMNS, SHARED_ID
 from vqabench.core.run import Run
 from vqabench.errors import FileError, MatchError, NoCommonIds, OtherBenchmark, shorten
 from vqabench.evaluation.evidence import Evidence, comparable, gist, lines_of, truth_share
 from vqabench.io.columns import Column, Ids, Ints, as_ids, image_key, index_of, locate, look_up
+from vqabench.io.titles import ID_COLUMNS
 from vqabench.tasks import reader_of_family, title_of
 
 POSITION, IMAGE, QUESTION, IMAGE_AND_QUESTION = (
@@ -77,6 +78,7 @@ def _by_order(evidence: Evidence) -> Join | None:
     if run.by_position and run.id:  # several processes write their rows in turn
         order = np.argsort(run.records.ids(run.id), kind="stable")
     asked = asked.take(order)
+    # As text, one sequence is found in the other in linear time.
     own, wanted = (
         ",".join(["", *map(str, codes.tolist()), ""])
         for codes in (asked.codes_in(known.labels), known.codes)
@@ -118,20 +120,16 @@ def _rise(ids: Ids) -> bool:
     return bool((ids[1:-1] > ids[:-2]).all())
 
 
-def _file_positions(benchmark: Benchmark) -> Ints:
-    return benchmark.annotations.arrays.get("file_position", np.arange(len(benchmark)))
-
-
 def _by_position(run: Run, benchmark: Benchmark) -> Join:
     own = run.records.ids(run.id) if run.id else np.arange(run.records.length)
-    is_own = benchmark.origin.run_records is not None and run.id is not None
-    places = (
-        benchmark.ids if is_own and are_row_numbers(benchmark.ids) else _file_positions(benchmark)
-    )
-    if benchmark.origin.run_records is run.records:
+    origin, places = benchmark.origin, benchmark.annotations.file_positions()
+    if origin.run_records is run.records:
         places = benchmark.ids
-    elif is_own and (kept := benchmark.annotations.column(str(run.id))):
-        places = as_ids(kept.tolist())  # the other run has these positions beside its ids
+    elif origin.is_inside_a_run and run.id is not None:
+        if kept := benchmark.annotations.column(run.id):
+            places = as_ids(kept.tolist())  # the other run has these positions beside its ids
+        elif are_row_numbers(benchmark.ids):
+            places = benchmark.ids
     return Join(locate(own, places), POSITION, is_checked=False)
 
 
@@ -231,7 +229,7 @@ def _without_common_ids(evidence: Evidence) -> Join:
     images = benchmark.annotations.columns.get("image_id")
     # Annotations without ids are known by their images, and also numbered in order.
     if images and images.labels[images.codes[0]] == str(benchmark.ids[0]) and are_row_numbers(ids):
-        rows = locate(ids, _file_positions(benchmark))
+        rows = locate(ids, benchmark.annotations.file_positions())
         if (rows >= 0).all() and len(rows) == len(benchmark):
             on = POSITION if run.id in ROW_LABEL_COLUMNS else str(run.id)
             return _checked(Join(rows, on, is_checked=False), evidence)
@@ -257,7 +255,9 @@ def _by_content(evidence: Evidence) -> Join | None:
         if evidence.other_questions(rows).any():
             return None
     elif evidence.questions:
-        found = Join(_by_question(*images, *evidence.questions), IMAGE_AND_QUESTION, True)
+        found = Join(
+            _by_question(*images, *evidence.questions), IMAGE_AND_QUESTION, is_checked=True
+        )
     elif run.id in (None, *ROW_LABEL_COLUMNS) or run.question:
         remedy = "Give --questions FILE" if run.question else "Add a question_id column"
         raise OtherBenchmark(

@@ -15,7 +15,7 @@ from vqabench.errors import FileError, MatchError
 from vqabench.evaluation.join import Join, join
 from vqabench.evaluation.prediction_column import prediction_column
 from vqabench.io.columns import Column, Floats, Ints
-from vqabench.io.records import KEY, VALUE, column_key
+from vqabench.io.titles import KEY, VALUE, column_key
 
 _SPELLED_OUT = {KEY: "the keys", VALUE: "the values"}
 

@@ -9,15 +9,16 @@ import numpy as np
 from vqabench.catalog.loading import load_source
 from vqabench.core.annotations import first_repeated
 from vqabench.core.benchmark import Benchmark
-from vqabench.core.column_names import ID_COLUMNS, IMAGE_COLUMNS, ROW_LABEL_COLUMNS
+from vqabench.core.column_names import IMAGE_COLUMNS, ROW_LABEL_COLUMNS
 from vqabench.core.declaration import Declaration
 from vqabench.core.run import Run
 from vqabench.core.task import Options, Origin, Source
 from vqabench.errors import MatchError
 from vqabench.evaluation.evidence import truth_share
 from vqabench.evaluation.join import join
-from vqabench.io.columns import Ids, as_ids
+from vqabench.io.columns import Ids, concatenated_ids
 from vqabench.io.records import Records
+from vqabench.io.titles import ID_COLUMNS
 from vqabench.tasks import reader_of_family
 
 _SAME_FROM = 0.99
@@ -39,8 +40,7 @@ def own_benchmark(
     assert first.references
     alike = [run for run in others if _is_numbered_like(first, run)]
     parts = [_items_of(run, first.references) for run in (first, *alike)]
-    ids: Ids = np.concatenate([own for own, _ in parts])
-    ids = as_ids(ids.tolist()) if ids.dtype == object else ids
+    ids = concatenated_ids([own for own, _ in parts])
     records, built = parts[0][1], alone.get(first)
     if len(parts) > 1 or first_repeated(ids) is not None:  # padded batches repeat records
         rows = np.sort(np.unique(ids, return_index=True)[1])
@@ -54,15 +54,19 @@ def own_benchmark(
     if built is None or not built.declaration.title:  # another run's name may show the benchmark
         built = load_source(source, origin, declaration, reader_of_family(first.family))
     if built.declaration.title:
-        origin = replace(built.origin, name=built.declaration.title, files=files)
-        built = Benchmark(type(built.task)(built.annotations, origin), built.declaration)
-    for other in others if built.has_truth else ():
-        if truth_share(other, str(other.references), built, join(other, built).rows) < _SAME_FROM:
-            raise MatchError(
-                f"The references in {other.source} differ from those in {first.source}. Name the "
-                "benchmark that both runs are for with -b."
-            )
+        built = built.with_origin(replace(built.origin, name=built.declaration.title, files=files))
+    if built.has_truth:
+        for other in others:
+            _require_same_references(other, first, built)
     return built
+
+
+def _require_same_references(run: Run, first: Run, benchmark: Benchmark) -> None:
+    if truth_share(run, str(run.references), benchmark, join(run, benchmark).rows) < _SAME_FROM:
+        raise MatchError(
+            f"The references in {run.source} differ from those in {first.source}. Name the "
+            "benchmark that both runs are for with -b."
+        )
 
 
 def _is_numbered_like(first: Run, run: Run) -> bool:

@@ -12,7 +12,7 @@ from vqabench.core.run import Outputs
 from vqabench.errors import MatchError, UsageError, a_few, counted
 from vqabench.evaluation.measures import require_same_items
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.run_files import refuse_mixed_methods
+from vqabench.evaluation.seeds import refuse_mixed_methods
 from vqabench.io.columns import locate
 
 

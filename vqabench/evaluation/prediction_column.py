@@ -9,8 +9,8 @@ from vqabench.core.run import Run
 from vqabench.errors import FileError, a_few
 from vqabench.evaluation.evidence import truth_share
 from vqabench.io.columns import Ints
-from vqabench.io.records import column_key
-from vqabench.layouts.roles import Sounds, sound_of
+from vqabench.io.titles import column_key
+from vqabench.layouts.roles import Role, role_by_name
 
 # Shares of right answers. A column that the layout takes for the references needs less.
 _TRUTH_FROM, _NAMED_TRUTH_FROM = 0.995, 0.8
@@ -29,7 +29,7 @@ def prediction_column(run: Run, benchmark: Benchmark, rows: Ints) -> str:
 
     shares = {name: truth_share(run, name, benchmark, rows) for name in named}
     standing = [name for name in named if not _is_truth(run, name, shares[name])]
-    if _any_sounds_predicted(standing):
+    if _any_named_as_prediction(standing):
         return _the_one(run, standing)
 
     shares |= {name: truth_share(run, name, benchmark, rows) for name in run.unknown}
@@ -42,7 +42,7 @@ def prediction_column(run: Run, benchmark: Benchmark, rows: Ints) -> str:
     if answering:
         return _the_one(run, wordy)
     perfect = [name for name in named if not _is_reference_column(run, name)]
-    is_beside_the_truth = run.references is not None and _any_sounds_predicted(perfect)
+    is_beside_the_truth = run.references is not None and _any_named_as_prediction(perfect)
     if not perfect or (wordy and not is_beside_the_truth):
         raise FileError(
             f"{run.source}: no column is clearly the prediction. The truth is in "
@@ -53,8 +53,8 @@ def prediction_column(run: Run, benchmark: Benchmark, rows: Ints) -> str:
     return _the_one(run, perfect)
 
 
-def _any_sounds_predicted(names: list[str]) -> bool:
-    return any(sound_of(name) is Sounds.PREDICTED for name in names)
+def _any_named_as_prediction(names: list[str]) -> bool:
+    return any(role_by_name(name) is Role.PREDICTION for name in names)
 
 
 def _is_reference_column(run: Run, name: str) -> bool:

@@ -3,25 +3,18 @@
 import filecmp
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from vqabench import layouts
-from vqabench.catalog import declarations
-from vqabench.catalog.recognition import before_benchmark
-from vqabench.catalog.run_info import (
-    PREDICTIONS,
-    has_run_info,
-    is_part_of_a_run,
-    read_run_info,
-    refuse_mixed_seeds,
-)
-from vqabench.core.column_names import ROW_LABEL_COLUMNS, holds_plain_values
+from vqabench.catalog.run_info import PREDICTIONS, has_run_info, is_part_of_a_run, read_run_info
+from vqabench.core.column_names import ROW_LABEL_COLUMNS, UNNAMED_INDEX_COLUMNS
 from vqabench.core.run import Run
 from vqabench.errors import FileError, NotARun, a_few, counted
 from vqabench.evaluation.protection import is_own_table
+from vqabench.evaluation.seeds import SEED_NAME, refuse_several_models
 from vqabench.evaluation.shards import is_named_like_a_shard, name_pattern, refuse_absent_shards
 from vqabench.io.reading import as_records, paused_collector, read_records
 from vqabench.io.records import Records
@@ -29,12 +22,7 @@ from vqabench.io.storage import PathLike
 
 _PACKING_SUFFIXES = (".gz", ".zip")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
-_MODEL_COLUMNS = ("model_id", "model_name", "model")
-_SAMPLE = 50
-_STAGE = re.compile(r"(?<![a-z])(epoch|ep|step|iter|ckpt|checkpoint)[-_=]?\d+", re.IGNORECASE)
 _DATED = re.compile(r"T?\d{4}-?\d\d-?\d\d[-_T\d]*(_G[0-9a-f]+)?")
-_NUMBERING = re.compile(r"(?<![a-z0-9])(seed|run|s|trial|rank|shard|chunk|part|gpu)_?\d+")
-_SEED = re.compile(r"(seed|run|s)[-_=]?\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +43,7 @@ class Method:
 def read_method(argument: Any, layout: str | None = None, column: str | None = None) -> Method:
     def read(records: Records) -> Run:
         run = layouts.read_run(records, layout, column)
-        _refuse_several_models(run)
+        refuse_several_models(run)
         return run
 
     with paused_collector():
@@ -76,65 +64,6 @@ def read_method(argument: Any, layout: str | None = None, column: str | None = N
     return Method(name, runs, path, notes, missing)
 
 
-def refuse_mixed_methods(name: str, sources: Iterable[Path], runs: Sequence[Run] = ()) -> None:
-    """Seeds are runs of one method, on the same data and with the same recipe."""
-    folders = [file.resolve().parent for file in sources if is_part_of_a_run(file)]
-    models = {read_run_info(folder).model for folder in folders}
-    models |= {_SEED.sub("", model) for model in map(_model_of, runs) if model}
-    if len(models) < 2:
-        models = _models_in_names([Path(run.source) for run in runs])
-    if len(models) > 1:
-        raise FileError(
-            f"{name} holds runs of different models ({a_few(sorted(models))}), which are not "
-            f"seeds. To take each as its own run, name them one by one, as in {name}/*"
-        )
-    refuse_mixed_seeds(folders)
-
-
-def _models_in_names(files: Sequence[Path]) -> set[str]:
-    """What stands before the benchmark in names like MODEL_BENCHMARK, apart from any numbering."""
-    models = set()
-    for file in files:
-        if not (model := before_benchmark(file.name, declarations.built_in())):
-            return set()
-        models.add("_".join(re.findall(r"[^_]*[^_\d][^_]*", _NUMBERING.sub("_", model))))
-    return models - {""}
-
-
-def refuse_checkpoints(name: str, seeds: Sequence[Path]) -> None:
-    stages = {found[0].lower() for file in seeds if (found := _STAGE.search(file.name))}
-    if len(stages) > 1:
-        raise FileError(
-            f"{name} holds one model at several stages of training ({a_few(sorted(stages))}), "
-            "which are not seeds. To take each as its own run, name them one by one, as in "
-            f"{name}/*"
-        )
-
-
-def _refuse_several_models(run: Run) -> None:
-    """Without ids, no repeat would show that a table holds each question once for each model."""
-    column = run.records.find(*_MODEL_COLUMNS)
-    if column is None or run.question is None or not holds_plain_values(run.records, column):
-        return
-    if len(set(run.records.sample(column, _SAMPLE))) == 1:
-        return
-    groups, questions = run.records.text(column).groups(), run.records.text(run.question).codes
-    first, *others = (set(questions[rows].tolist()) for rows in groups.values())
-    if any(2 * len(first & other) > max(len(first), len(other)) for other in others):
-        raise FileError(
-            f"{run.source} holds the answers of several models ({a_few(groups)}) to the same "
-            "questions. Save each model's rows in a file of their own."
-        )
-
-
-def _model_of(run: Run) -> str | None:
-    if run.method:
-        return run.method
-    column = run.records.find(*_MODEL_COLUMNS)
-    model = run.records.sample(column, 1)[0] if column else None
-    return model if isinstance(model, str) else None
-
-
 def _read_folder(folder: Path, read: Callable[[Records], Run]) -> tuple[list[Run], list[str]]:
     runs, passed_over = [], []
     for file in (files := _files_in(folder)):
@@ -146,9 +75,7 @@ def _read_folder(folder: Path, read: Callable[[Records], Run]) -> tuple[list[Run
         except NotARun:
             passed_over.append(file.name)
             continue
-        if any(
-            (run.id not in (None, *ROW_LABEL_COLUMNS[1:]), run.image, run.question, run.references)
-        ):
+        if _has_real_ids(run) or run.image or run.question or run.references:
             runs.append(run)
         else:
             passed_over.append(file.name)
@@ -171,7 +98,7 @@ def _files_in(folder: Path) -> list[Path]:
         return files
     # Tools put their files one level down, in a folder for the model or for each date.
     folders = [entry for entry in entries if entry.is_dir() and not layouts.is_byproduct(entry)]
-    if all(_SEED.fullmatch(each.name) for each in folders):
+    if all(SEED_NAME.fullmatch(each.name) for each in folders):
         return [file for seed in folders for file in _files_in(seed)]
     if len(folders) > 1 and not all(_DATED.fullmatch(each.name) for each in folders):
         return []
@@ -182,7 +109,9 @@ def _one_of_each_name(files: list[Path]) -> list[Path]:
     kept: dict[object, Path] = {}
     for file in files:
         first = kept.setdefault(file if file.name == PREDICTIONS else file.name, file)
-        if first != file and not (layouts.is_byproduct(file) or filecmp.cmp(first, file, False)):
+        if first == file or layouts.is_byproduct(file):
+            continue
+        if not filecmp.cmp(first, file, shallow=False):
             raise FileError(
                 f"{first} and {file} are different runs under one name. Give one date's folder."
             )
@@ -207,8 +136,12 @@ def _with_unnumbered_shards_merged(
     return merged
 
 
+def _has_real_ids(run: Run) -> bool:
+    return run.id is not None and run.id not in UNNAMED_INDEX_COLUMNS
+
+
 def _only_counts_its_rows(run: Run, runs: Sequence[Run]) -> bool:
-    if run.id in (None, *ROW_LABEL_COLUMNS[1:]):
+    if not _has_real_ids(run):
         return True
     alike = [other for other in runs if name_pattern(other.source) == name_pattern(run.source)]
     if not all(other.id and other.references and not other.by_position for other in alike):
@@ -225,7 +158,9 @@ def _name_and_path(argument: PathLike) -> tuple[str, Path]:
                 return argument[:cut], Path(argument[cut + 1 :]).expanduser()
     if path.is_dir():
         return path.resolve().name, path
-    return path.resolve().parent.name if path.name == PREDICTIONS else _unpacked(path).stem, path
+    if path.name == PREDICTIONS:
+        return path.resolve().parent.name, path
+    return _unpacked(path).stem, path
 
 
 def _exists(path: Path) -> bool:
@@ -236,9 +171,7 @@ def _exists(path: Path) -> bool:
 
 
 def _is_run_folder(path: Path) -> bool:
-    if not path.is_dir() or has_run_info(path):
-        return path.is_dir()
-    return (path / PREDICTIONS).is_file()
+    return path.is_dir() and (has_run_info(path) or (path / PREDICTIONS).is_file())
 
 
 def _run_folder_of(run: Run) -> Path | None:

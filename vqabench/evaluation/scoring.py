@@ -24,12 +24,8 @@ from vqabench.evaluation.grouping import group_by_benchmark
 from vqabench.evaluation.lining_up import LinedUp, line_up
 from vqabench.evaluation.pooling import distinct, distinct_seeds, on_shared_items
 from vqabench.evaluation.result import Result
-from vqabench.evaluation.run_files import (
-    Method,
-    read_method,
-    refuse_checkpoints,
-    refuse_mixed_methods,
-)
+from vqabench.evaluation.run_files import Method, read_method
+from vqabench.evaluation.seeds import refuse_checkpoints, refuse_mixed_methods
 from vqabench.evaluation.settings import (
     Settings,
     choose_extractor,

@@ -66,7 +66,7 @@ def notes_on_shards(
 ) -> list[str]:
     if len(seeds) < len(files):
         return [f"{name}: merged {len(files)} shards into one run."]
-    source, is_own = files[0].source, benchmark.origin.run_records is not None
+    source, is_own = files[0].source, benchmark.origin.is_inside_a_run
     if is_own and len(files) == 1 and is_named_like_a_shard(source) and has_siblings(source):
         return [f"{source} looks like one shard. For the whole run, give the folder of them all."]
     return []
@@ -79,7 +79,7 @@ def seeds_of(name: str, files: Sequence[LinedUp], benchmark: Benchmark) -> list[
         return list(files)
     sizes, repeats = answered.sum(axis=1), (answered & (answered.sum(axis=0) > 1)).sum(axis=1)
     if ((repeats <= np.maximum(1, _MOST_PADDING * sizes)) & (repeats < sizes)).all():
-        if benchmark.origin.run_records is not None:
+        if benchmark.origin.is_inside_a_run:
             refuse_absent_shards(name, [file.source for file in files])
         return [_merged(name, files, benchmark)]
     is_whole = sizes == answered.any(axis=0).sum()
@@ -116,9 +116,8 @@ def _merged(name: str, shards: Sequence[LinedUp], benchmark: Benchmark) -> Lined
         given = [array for array in arrays if array is not None]
         return np.concatenate(given) if len(given) == len(arrays) else None
 
-    unread, confidence = (
-        joined([getattr(p, key) for p in parts]) for key in ("unread", "confidence")
-    )
+    unread = joined([part.unread for part in parts])
+    confidence = joined([part.confidence for part in parts])
     whole = Outputs(values, labels, np.ones(len(rows), bool), unread, confidence)
     return replace(
         shards[0],

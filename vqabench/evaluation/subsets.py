@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from vqabench.core.column_names import ID_COLUMNS
 from vqabench.errors import FileError
 from vqabench.io.columns import Ids, as_ids
 from vqabench.io.json_files import decode
@@ -14,7 +13,13 @@ from vqabench.io.reading import PARQUET_MAGIC, as_records, parse_records
 from vqabench.io.records import Records
 from vqabench.io.source import ZIP_MAGIC, read_content, reporting_read_errors
 from vqabench.io.storage import PathLike
-from vqabench.io.titles import IMAGE_COLUMNS, KEY, OTHER_TASK_ID_COLUMNS, names_an_id
+from vqabench.io.titles import (
+    ID_COLUMNS,
+    KEY,
+    OTHER_TASK_ID_COLUMNS,
+    USUAL_IMAGE_COLUMNS,
+    names_an_id,
+)
 
 Subset = PathLike | Iterable[Any]
 _LIST_OF_PLAIN_VALUES = re.compile(rb"\s*\[\s*[^\s{]")
@@ -68,5 +73,5 @@ def _read_file(path: Path) -> list[Any]:
 
 
 def _ids_of(records: Records) -> list[Any]:
-    column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, KEY, *IMAGE_COLUMNS)
+    column = records.require(*ID_COLUMNS, *OTHER_TASK_ID_COLUMNS, KEY, *USUAL_IMAGE_COLUMNS)
     return list(records.ids(column).tolist())

@@ -193,6 +193,11 @@ def as_ids(values: Sequence[Any]) -> Ids:
     return np.array(texts, object)
 
 
+def concatenated_ids(parts: Sequence[Ids]) -> Ids:
+    ids = np.concatenate(parts)
+    return as_ids(ids.tolist()) if ids.dtype == object else ids
+
+
 def json_id(text: str) -> int | str:
     """An id as the official files write it: a number if it is one."""
     return int(text) if _PLAIN_INTEGER.fullmatch(text) else text

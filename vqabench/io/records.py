@@ -27,9 +27,7 @@ from vqabench.io.column_sources import (
     unpacked,
 )
 from vqabench.io.columns import Column, Floats, Ids, Ints, TextLists, as_id, as_ids, as_text
-from vqabench.io.titles import KEY as KEY
-from vqabench.io.titles import VALUE as VALUE
-from vqabench.io.titles import column_key as column_key
+from vqabench.io.titles import column_key
 
 T = TypeVar("T")
 Place = Callable[[int], str]

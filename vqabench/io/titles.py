@@ -11,8 +11,17 @@ VALUE = "(value)"
 # Where this column holds lists of objects, readers keep only the `answer` of each.
 ANSWERS = "answers"
 
-ID_COLUMNS = ("question_id", "qid", "ques_id", "id", "index")
-IMAGE_COLUMNS = ("image_id", "img_id", "image_name", "image_path", "img_fn", "image", "file_name")
+# A reader tells a header from a row, and an object of columns from one of records, by these.
+ID_COLUMNS = ("question_id", "qid", "ques_id", "question_index", "custom_id", "id", "index")
+USUAL_IMAGE_COLUMNS = (
+    "image_id",
+    "img_id",
+    "image_name",
+    "image_path",
+    "img_fn",
+    "image",
+    "file_name",
+)
 OTHER_TASK_ID_COLUMNS = ("doc_id", "annot_id", "sent_id")
 
 _NOT_A_WORD = re.compile(r"[\W_]+")
@@ -28,7 +37,7 @@ def column_key(title: object) -> str:
     return _NOT_A_WORD.sub("", text).lower() or text
 
 
-_ID_KEYS = frozenset(map(column_key, ID_COLUMNS + IMAGE_COLUMNS + OTHER_TASK_ID_COLUMNS))
+_ID_KEYS = frozenset(map(column_key, ID_COLUMNS + USUAL_IMAGE_COLUMNS + OTHER_TASK_ID_COLUMNS))
 
 
 def names_an_id(titles: Iterable[object]) -> bool:
@@ -36,7 +45,7 @@ def names_an_id(titles: Iterable[object]) -> bool:
 
 
 def names_an_image(title: str) -> bool:
-    return column_key(title) in map(column_key, IMAGE_COLUMNS)
+    return column_key(title) in map(column_key, USUAL_IMAGE_COLUMNS)
 
 
 def look_like_labels(names: Iterable[object]) -> bool:

@@ -49,7 +49,7 @@ BENCHMARK_WRAPPERS = ("annotations", "data", "questions")
 def layout_named(name: str) -> Layout:
     kind = LAYOUTS.load(name)
     if not (isinstance(kind, type) and issubclass(kind, Layout)):
-        raise UsageError(f"{name} is no layout. Make it a subclass of vqabench.Layout.")
+        raise UsageError(f"{name} is not a layout. Make it a subclass of vqabench.Layout.")
     return kind()
 
 

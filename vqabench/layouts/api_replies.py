@@ -3,7 +3,7 @@
 from typing import Any
 
 from vqabench.io.records import Records
-from vqabench.layouts.roles import Sounds, sound_of
+from vqabench.layouts.roles import Role, role_by_name
 
 # The keys that lead inwards, in chat completions, messages, batch results and pipelines' outputs.
 _INWARDS = (
@@ -17,7 +17,7 @@ _SAMPLE = 20
 def with_replies_unwrapped(records: Records) -> Records:
     """A request that failed leaves no record, so that it is missing and not wrong."""
     for title in list(records.titles.values()):
-        if sound_of(title) is not Sounds.PREDICTED or records.is_binary(title):
+        if role_by_name(title) is not Role.PREDICTION or records.is_binary(title):
             continue
         sample = [cell for cell in records.sample(title, _SAMPLE) if cell is not None]
         if all(map(_is_wrapper, sample)) and any(_text_in(cell) for cell in sample):

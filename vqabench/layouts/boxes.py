@@ -8,7 +8,7 @@ from vqabench.core.column_names import REFERENCE_LIST_COLUMNS
 from vqabench.core.layout import Layout
 from vqabench.core.run import Run
 from vqabench.io.records import Records
-from vqabench.layouts.roles import Sounds, columns_that_sound, run_with, sound_of
+from vqabench.layouts.roles import Role, columns_named_as, role_by_name, run_with
 from vqabench.tasks.boxes import CORNERS, ID_COLUMNS, TEXT_COLUMNS, Boxes, as_box
 
 _SAMPLE = 30
@@ -42,17 +42,20 @@ class MAttNet(Layout):
 class OwnBoxes(Layout):
     def recognizes(self, records: Records) -> bool:
         """A file of answers in words may carry a box beside them."""
-        if records.find(*REFERENCE_LIST_COLUMNS, "sentences") or not _box_columns(records):
+        if records.find(*REFERENCE_LIST_COLUMNS, "sentences"):
             return False
-        worded = (columns_that_sound(records, s) for s in (Sounds.ANSWER, Sounds.PREDICTED))
-        has_words = any(title not in _box_columns(records) for own in worded for title in own)
-        return not has_words or any(sound_of(t) is Sounds.PREDICTED for t in _box_columns(records))
+        if not (boxes := _box_columns(records)):
+            return False
+        answers = columns_named_as(records, Role.ANSWER)
+        answers += columns_named_as(records, Role.PREDICTION)
+        has_words = any(title not in boxes for title in answers)
+        return not has_words or any(role_by_name(title) is Role.PREDICTION for title in boxes)
 
     def read(self, records: Records) -> Run:
-        by_sound = {title: sound_of(title) for title in _box_columns(records)}
-        predicted = [title for title, sound in by_sound.items() if sound is Sounds.PREDICTED]
-        true = [title for title, sound in by_sound.items() if sound is Sounds.TRUE]
-        plain = [title for title in by_sound if title not in (*predicted, *true)]
+        roles = {title: role_by_name(title) for title in _box_columns(records)}
+        predicted = [title for title, role in roles.items() if role is Role.PREDICTION]
+        true = [title for title, role in roles.items() if role is Role.TRUTH]
+        plain = [title for title in roles if title not in (*predicted, *true)]
         first, *rivals = [*predicted, *plain] or true
         references = [title for title in (*true, *(plain if predicted else ())) if title != first]
         return _box_run(records, first, rivals=rivals, references=next(iter(references), None))

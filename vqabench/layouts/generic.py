@@ -1,14 +1,15 @@
 """A user's own file, whose columns are told apart by their names and then by evidence."""
 
-from vqabench.core.column_names import ID_COLUMNS, QUESTION_COLUMNS
+from vqabench.core.column_names import QUESTION_COLUMNS
 from vqabench.core.layout import Layout
 from vqabench.core.run import Run
 from vqabench.errors import NotARun
 from vqabench.io.columns import as_text
 from vqabench.io.list_cells import as_list
-from vqabench.io.records import Records, column_key
+from vqabench.io.records import Records
+from vqabench.io.titles import ID_COLUMNS, column_key
 from vqabench.layouts.api_replies import with_replies_unwrapped
-from vqabench.layouts.roles import Sounds, columns_that_sound, run_with
+from vqabench.layouts.roles import Role, columns_named_as, run_with
 from vqabench.tasks.conversations import with_turns_as_columns
 from vqabench.tasks.references import answer_text
 
@@ -33,13 +34,13 @@ class Generic(Layout):
                 "and the benchmark swapped?"
             )
         records = _prepared(records)
-        predicted = columns_that_sound(records, Sounds.PREDICTED)
-        answers = columns_that_sound(records, Sounds.ANSWER)
+        predicted = columns_named_as(records, Role.PREDICTION)
+        answers = columns_named_as(records, Role.ANSWER)
         if records.find(*_ANNOTATION_COLUMNS) or _answer_is_one_of_answers(records):
             answers = []
         if _text_is_the_question(records):
             answers = [title for title in answers if column_key(title) != "text"]
-        unknown = columns_that_sound(records, Sounds.UNKNOWN)
+        unknown = columns_named_as(records, Role.UNKNOWN)
         if not (candidates := [*predicted, *answers, *unknown]):
             raise NotARun(_no_prediction(records))
         run = _run(records, candidates[0], rivals=[*predicted, *answers][1:], unknown=unknown)

@@ -1,20 +1,17 @@
 """lmms-eval's sample logs: `doc_id`, `filtered_resps`, and the rest wherever a task left it."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vqabench.core.annotations import first_repeated
-from vqabench.core.column_names import (
-    ID_COLUMNS,
-    REFERENCE_LIST_COLUMNS,
-    question_column,
-    with_shared_id,
-)
+from vqabench.core.column_names import REFERENCE_LIST_COLUMNS, question_column, with_shared_id
 from vqabench.core.layout import Layout
 from vqabench.core.run import Run
 from vqabench.errors import FileError
 from vqabench.io.records import Records
+from vqabench.io.titles import ID_COLUMNS
 from vqabench.layouts.roles import run_with
 
 _REPLIES = "filtered_resps"
@@ -33,9 +30,11 @@ class LmmsEval(Layout):
         records = _with_nested_fields(records)
         fixed: dict[str, Any] = {"id": "doc_id", "by_position": True}
         if name := records.find(*ID_COLUMNS):
-            if (use := _use_of_id(records, name)) is None:
-                records = with_shared_id(records, name)
-            fixed |= use or {}
+            with suppress(FileError):  # a column that is only named like an id
+                if _is_unique(records, name):
+                    fixed = {"id": name, "by_position": False}
+                else:
+                    records = with_shared_id(records, name)
         fixed["question"] = question_column(records)
         fixed["references"] = _references(records)
         return run_with(records, _REPLIES, **fixed)
@@ -72,17 +71,11 @@ def _with_nested_fields(records: Records) -> Records:
     return records
 
 
-def _use_of_id(records: Records, name: str) -> dict[str, Any] | None:
-    """None where questions share the values."""
-    try:
-        ids = records.ids(name)
-    except FileError:
-        return {}
+def _is_unique(records: Records, name: str) -> bool:
+    """Whether each item has its own value. A sampler's padding repeats an item with its id."""
+    ids = records.ids(name)
     positions = records.ids("doc_id") if "doc_id" in records else ids
-    is_unique = first_repeated(ids) is None or len(set(ids)) == len(set(positions))
-    if is_unique:
-        return {"id": name, "by_position": False}
-    return None
+    return first_repeated(ids) is None or len(set(ids)) == len(set(positions))
 
 
 def _references(records: Records) -> str | None:

@@ -9,7 +9,8 @@ from vqabench.core.layout import Answered, Layout
 from vqabench.core.run import Run
 from vqabench.errors import NotARun, a_few
 from vqabench.io.columns import IMAGE_SUFFIXES, Ids, json_id
-from vqabench.io.records import KEY, VALUE, Records, column_key
+from vqabench.io.records import Records
+from vqabench.io.titles import KEY, VALUE, column_key
 from vqabench.layouts.roles import holds_single_answers, run_with
 
 _SAMPLE = 100

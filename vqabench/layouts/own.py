@@ -7,7 +7,7 @@ import msgspec
 
 from vqabench.core.layout import Layout
 from vqabench.core.run import BenchmarkRecord, Run
-from vqabench.errors import FileError, shorten
+from vqabench.errors import FileError, refuse_newer_format, shorten
 from vqabench.io.records import Records
 
 DESCRIPTION_KEY = "vqabench"
@@ -24,14 +24,13 @@ class RunDescription(msgspec.Struct, omit_defaults=True):
     def method(self) -> str:
         """What runs must have in common to be seeds of one method."""
         model, condition, prompt = map(self.settings.get, ("model", "condition", "prompt"))
-        parts = [f"the {condition} condition of {model}" if condition else str(model)]
-        return " with the prompt ".join(parts if prompt is None else [*parts, repr(prompt)])
+        method = f"the {condition} condition of {model}" if condition else str(model)
+        return method if prompt is None else f"{method} with the prompt {prompt!r}"
 
 
 def read_description(source: str, stored: Any) -> RunDescription:
     version = stored.get("format_version") if isinstance(stored, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise FileError(f"{source} was written by a newer vqabench. Upgrade to use it.")
+    refuse_newer_format(source, version, FORMAT_VERSION)
     try:
         return msgspec.convert(stored, RunDescription, strict=False)
     except msgspec.ValidationError as error:

@@ -6,7 +6,6 @@ from enum import Enum, auto
 from typing import Any
 
 from vqabench.core.column_names import (
-    ID_COLUMNS,
     IMAGE_COLUMNS,
     QUESTION_COLUMNS,
     REFERENCE_COLUMNS,
@@ -21,15 +20,16 @@ from vqabench.core.column_names import (
 from vqabench.core.run import Run
 from vqabench.errors import FileError
 from vqabench.io.list_cells import as_list, looks_like_list
-from vqabench.io.records import VALUE, Records, column_key
+from vqabench.io.records import Records
+from vqabench.io.titles import ID_COLUMNS, VALUE, column_key
 from vqabench.tasks.options import INDEX_COLUMNS, option_columns
 
 
-class Sounds(Enum):
-    PREDICTED = auto()
+class Role(Enum):
+    PREDICTION = auto()
     ANSWER = auto()  # whose, it does not say
-    TRUE = auto()
-    DESCRIPTIVE = auto()
+    TRUTH = auto()
+    DESCRIPTION = auto()
     UNKNOWN = auto()
 
 
@@ -68,23 +68,23 @@ def _words_of(title: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(title)]
 
 
-def sound_of(title: str) -> Sounds:
+def role_by_name(title: str) -> Role:
     words = _words_of(title)
     if title == VALUE or words in (["answer"], ["ans"], ["text"]):
-        return Sounds.ANSWER
+        return Role.ANSWER
     if not words:
-        return Sounds.DESCRIPTIVE if column_key(title) in _NAMED else Sounds.UNKNOWN
+        return Role.DESCRIPTION if column_key(title) in _NAMED else Role.UNKNOWN
     describes = _DESCRIBING_LAST.fullmatch(words[-1]) or _DESCRIBING_FIRST.fullmatch(words[0])
     if describes or column_key(title) in _NAMED or any(map(_JUDGING.fullmatch, words)):
-        return Sounds.DESCRIPTIVE
+        return Role.DESCRIPTION
     if _is_plainly_true(words):
-        return Sounds.TRUE
+        return Role.TRUTH
     if any(map(_PREDICTED.fullmatch, words)) or words[0] == "model":
         is_true = words[0] in ("gt", "gold", "true", "expected", "reference", "target", "correct")
-        return Sounds.TRUE if is_true else Sounds.PREDICTED
+        return Role.TRUTH if is_true else Role.PREDICTION
     if any(map(_TRUE.fullmatch, words)) or words[-1] == "answers":
-        return Sounds.TRUE
-    return Sounds.PREDICTED if {"answer", "ans"} & set(words) else Sounds.UNKNOWN
+        return Role.TRUTH
+    return Role.PREDICTION if {"answer", "ans"} & set(words) else Role.UNKNOWN
 
 
 def _is_plainly_true(words: list[str]) -> bool:
@@ -95,14 +95,14 @@ def _is_plainly_true(words: list[str]) -> bool:
     return len(others) < len(words) and not is_alone and all(map(_SAYS_ANSWER.fullmatch, others))
 
 
-def columns_that_sound(records: Records, sound: Sounds) -> list[str]:
+def columns_named_as(records: Records, role: Role) -> list[str]:
     """Of those whose cells could each be one answer."""
     options = set(map(column_key, option_columns(records)))
     return [
         title
         for key, title in records.titles.items()
         if key not in options
-        and sound_of(title) is sound
+        and role_by_name(title) is role
         and holds_single_answers(records, title)
         and not _holds_verdicts(records, title)
     ]
@@ -135,7 +135,7 @@ def _is_several(cell: Any) -> bool:
 def has_rival(records: Records, *own: str) -> bool:
     """Whether a column other than a layout's `own` could be the prediction."""
     rest = records.without(*own)
-    return any(columns_that_sound(rest, sound) for sound in (Sounds.PREDICTED, Sounds.ANSWER))
+    return any(columns_named_as(rest, role) for role in (Role.PREDICTION, Role.ANSWER))
 
 
 def run_with(records: Records, prediction: str, **fixed: Any) -> Run:

@@ -49,7 +49,7 @@ def load_metric(choice: MetricChoice, family: str) -> Metric:
         found = Plugins("metric", table).load(choice)
     metric = found() if isinstance(found, type) and issubclass(found, Metric) else found
     if not isinstance(metric, Metric):
-        raise UsageError(f"{choice} is no metric. Make it a subclass of vqabench.Metric.")
+        raise UsageError(f"{choice} is not a metric. Make it a subclass of vqabench.Metric.")
     metric.name = metric.name or (choice if isinstance(choice, str) else type(metric).__name__)
     metric.label = metric.label or metric.name
     return metric

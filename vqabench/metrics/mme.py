@@ -34,7 +34,7 @@ def _pairs(benchmark: Benchmark) -> Ints:
     """The same file name stands for different images in different categories."""
     categories = _categories(benchmark)
     assert categories
-    if "image_id" not in benchmark.annotations.columns:
+    if not benchmark.has_image_ids:
         return np.arange(len(benchmark)) // 2
     keys = benchmark.images.astype(np.int64) * len(categories.labels) + categories.codes
     return np.unique(keys, return_inverse=True)[1]
@@ -62,12 +62,13 @@ class Total(YesNoMetric):
         return True
 
     def groups(self, benchmark: Benchmark) -> Ints | None:
-        return None if "image_id" in benchmark.annotations.columns else _pairs(benchmark)
+        return None if benchmark.has_image_ids else _pairs(benchmark)
 
     def unavailable(self, benchmark: Benchmark) -> str | None:
         categories = _categories(benchmark)
-        has_images = "image_id" in benchmark.annotations.columns
-        if categories is None or not (has_images or _comes_in_pairs(benchmark, categories)):
+        if categories is None or not (
+            benchmark.has_image_ids or _comes_in_pairs(benchmark, categories)
+        ):
             lacking = "image" if categories else "category"
             return f"MME's score needs each question's {lacking}, and the file has no such column."
         if len(categories.labels) > _MOST_CATEGORIES:

@@ -10,8 +10,9 @@ from PIL import Image
 
 from vqabench.catalog.run_info import RunInfo, read_run_info
 from vqabench.core.annotations import Annotations
-from vqabench.core.benchmark import Benchmark, Origin
+from vqabench.core.benchmark import Benchmark
 from vqabench.core.predictor import Reply
+from vqabench.core.task import Origin
 from vqabench.errors import FileError, UsageError
 from vqabench.features import built_in
 from vqabench.features.backbone import Backbone, RegionEncoder

@@ -21,7 +21,8 @@ from vqabench.priors.leaning import (
 )
 from vqabench.stats.inference import Estimate, group_gap
 from vqabench.stats.scores import ItemScores
-from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark
+from vqabench.tasks.answer_types import in_table_order, type_label
+from vqabench.tasks.vqa import VqaBenchmark
 
 UNCLEAR = "unclear"
 _VERBS = {
@@ -30,10 +31,6 @@ _VERBS = {
     NEITHER: "neither follows nor inverts the prior",
     UNCLEAR: "gives too little evidence to be read",
 }
-
-
-def type_label(answer_type: str) -> str:
-    return TYPE_LABELS.get(answer_type, answer_type.capitalize())
 
 
 @dataclass(frozen=True)
@@ -221,7 +218,7 @@ class RunReader:
             on_rival=(in_train & ~is_right & ~on_prior & ~wrong_kind).mean(axis=0),
         )
         groups = self._answer_types.groups()
-        keys = [key for key in dict.fromkeys([*TYPE_LABELS, *sorted(groups)]) if key in groups]
+        keys = in_table_order(groups)
         if is_right.all():
             return dict.fromkeys(keys, Lean(NEITHER))
         return {

@@ -13,19 +13,19 @@ from vqabench.core.annotations import Annotations
 from vqabench.core.benchmark import Benchmark
 from vqabench.core.task import Origin
 from vqabench.errors import MatchError, UsageError, listed
-from vqabench.io.columns import Column, Ids, Ints, Mask, TextLists, as_ids
+from vqabench.io.columns import Column, Ints, Mask, TextLists, concatenated_ids
 from vqabench.io.reading import paused_collector
 from vqabench.io.storage import PathLike, atomic_folder, refuse_occupied
 from vqabench.priors.assignment import MOST_IMBALANCE, WANTED_COVERAGE, Groups, assign_to_test
 from vqabench.priors.distributions import pair_codes, shared_types
 from vqabench.priors.official_files import write_split
-from vqabench.priors.readings import type_label
 from vqabench.progress import progress
 from vqabench.report.document import Document, Table
 from vqabench.report.renderable import Renderable
+from vqabench.tasks.answer_types import in_table_order, type_label
 from vqabench.tasks.open_ended import OpenEnded
 from vqabench.tasks.references import take_items
-from vqabench.tasks.vqa import TYPE_LABELS, VqaBenchmark, require_vqa, task_of
+from vqabench.tasks.vqa import VqaBenchmark, require_vqa, task_of
 
 SPLITS = ("train", "val", "test")
 _TRAIN, _VAL, _TEST = range(len(SPLITS))
@@ -110,8 +110,7 @@ def resplit(
 
 
 def _answer_type_shares(types: Column, sides: Ints) -> dict[str, dict[str, float]]:
-    present = types.sorted().labels
-    keys = [key for key in dict.fromkeys([*TYPE_LABELS, *present]) if key in present]
+    keys = in_table_order(types.sorted().labels)
     codes = types.codes_in(keys)
     parts = {"pool": codes} | {split: codes[sides == side] for side, split in enumerate(SPLITS)}
     shares = {}
@@ -129,8 +128,7 @@ def _pooled(sources: list[VqaBenchmark]) -> VqaBenchmark:
                 f"{source.name} is multiple choice, so its answers are letters and have no prior "
                 "to change. Resplit a benchmark whose answers are words."
             )
-    ids: Ids = np.concatenate([source.ids for source in sources])
-    ids = as_ids(ids.tolist()) if ids.dtype == object else ids
+    ids = concatenated_ids([source.ids for source in sources])
     names = [
         name
         for name in sources[0].annotations.columns

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vqabench.shapes.scenes import COLORS, PLACES, SHAPES, SIZES, Dice, Scene, scenes
+from vqabench.tasks.answer_types import answer_type_of
 
 QUESTIONS_PER_SCENE = 6
 # How often a question is kept when its answer is not one that the split favours.
@@ -96,12 +97,6 @@ def _human_answer(dice: Dice, answer: str) -> str:
     return "not sure"
 
 
-def _answer_type(answer: str) -> str:
-    if answer in ("yes", "no"):
-        return "yes/no"
-    return "number" if answer.isdecimal() else "other"
-
-
 def vqa_records(split: str) -> list[dict[str, Any]]:
     dice = Dice(f"questions {split}")
     records = []
@@ -122,7 +117,7 @@ def vqa_records(split: str) -> list[dict[str, Any]]:
                     "image_id": scene.image_id,
                     "question": text.replace(" a orange", " an orange"),
                     "question_type": opening,
-                    "answer_type": _answer_type(answer),
+                    "answer_type": answer_type_of(answer),
                     "answers": [_human_answer(dice, answer) for _ in range(10)],
                 }
             )

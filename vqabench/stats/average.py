@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from vqabench.io.columns import Floats, Ints
 from vqabench.stats.inference import Difference, t_interval, with_t_test
-from vqabench.stats.scores import MIN_IMAGES, Floats, Interval, ItemScores
+from vqabench.stats.scores import MIN_IMAGES, Interval, ItemScores
 from vqabench.stats.t_test import TIE
 
 _BOUNDS = (0.0, 100.0)
@@ -21,7 +20,7 @@ class Part:
 
     scores: ItemScores
     # For each of `scores.distinct_images`, a number that the same image has in every column.
-    shared_images: NDArray[np.integer[Any]]
+    shared_images: Ints
     lower_is_better: bool = False
 
     @property

@@ -5,8 +5,9 @@ import os
 
 import numpy as np
 
+from vqabench.io.columns import Floats
 from vqabench.stats.image_sums import ImageSums
-from vqabench.stats.scores import Floats, Interval
+from vqabench.stats.scores import Interval
 from vqabench.stats.student import series_quantile
 
 Z_95 = 1.959963984540054

@@ -1,13 +1,10 @@
 """Statistics summed over each image's items. Most images are alike, so each kind is held once."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+from vqabench.io.columns import Floats, Ints
 
 _HASH_BASE = 1_000_003
 

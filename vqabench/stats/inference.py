@@ -10,10 +10,17 @@ from numpy.typing import NDArray
 
 from vqabench import limits
 from vqabench.errors import UsageError
+from vqabench.io.columns import Floats, Ints, Mask
 from vqabench.stats import bootstrap
 from vqabench.stats.image_sums import ImageSums
-from vqabench.stats.scores import MIN_IMAGES, POINTS, Floats, ItemScores, clipped, difference_bounds
-from vqabench.stats.scores import Interval as Interval
+from vqabench.stats.scores import (
+    MIN_IMAGES,
+    POINTS,
+    Interval,
+    ItemScores,
+    clipped,
+    difference_bounds,
+)
 from vqabench.stats.t_test import TIE, Sample, Uncertainty, difference_uncertainty
 
 ALPHA = 0.05
@@ -194,7 +201,7 @@ def _content(a: ItemScores, b: ItemScores) -> tuple[bytes, bytes]:
 
 
 def group_gap(
-    scores: ItemScores, in_first: NDArray[np.bool_], strata: NDArray[np.integer[Any]]
+    scores: ItemScores, in_first: Mask, strata: Ints
 ) -> tuple[float, Interval | None] | None:
     """The mean of one group of items minus that of the rest, taken within each stratum.
 

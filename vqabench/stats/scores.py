@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vqabench.stats.image_sums import Floats as Floats
-from vqabench.stats.image_sums import ImageSums, Ints
+from vqabench.io.columns import Floats, Ints
+from vqabench.stats.image_sums import ImageSums
 
 Interval = tuple[float, float]
 # From summed statistics of shape (..., k) to the reported figure, of shape (...).
@@ -92,8 +92,8 @@ class ItemScores:
         places = self.image_places
         if self.statistics is None:
             sums = np.empty((self.image_count, self.seeds, 2))
-            for seed, values in enumerate(self.values):
-                sums[:, seed, 0] = np.bincount(places, np.rint(values * POINTS))
+            for number, values in enumerate(self.values):
+                sums[:, number, 0] = np.bincount(places, np.rint(values * POINTS))
             sums[..., 1] = np.bincount(places)[:, None]
             return ImageSums.of_rows(sums.reshape(self.image_count, -1))
         width = self.statistics.shape[2]

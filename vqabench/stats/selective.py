@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from vqabench.io.columns import Floats
 from vqabench.stats import bootstrap
 from vqabench.stats.inference import Resampling
-from vqabench.stats.scores import MIN_IMAGES, POINTS, Floats, Interval, ItemScores, clipped
+from vqabench.stats.scores import MIN_IMAGES, POINTS, Interval, ItemScores, clipped
 from vqabench.stats.t_test import Uncertainty
 
 RISKS = (1, 5, 10, 20)  # percent

@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from vqabench.io.columns import Floats
 from vqabench.stats import student
-from vqabench.stats.scores import MIN_IMAGES, Floats
+from vqabench.stats.scores import MIN_IMAGES
 
 # Figures closer than this differ only by rounding.
 TIE = 1e-9

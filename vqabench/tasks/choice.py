@@ -11,7 +11,7 @@ from vqabench.core.annotations import Annotations
 from vqabench.core.run import Outputs
 from vqabench.core.task import Breakdown, Source
 from vqabench.errors import MatchError, a_few, counted
-from vqabench.io.columns import Column, Ints, Mask, TextLists, locate
+from vqabench.io.columns import Column, Ints, Mask, TextLists, evenly_sampled, locate
 from vqabench.tasks import options, references
 from vqabench.tasks.vqa import VqaTask, with_instruction
 
@@ -90,7 +90,8 @@ class Choice(VqaTask):
         if not count:
             return []
         return [
-            f"The truth of {counted(count, 'question')} is no letter, so no choice is right there."
+            f"The truth of {counted(count, 'question')} is not an option's letter, so no choice "
+            "is right there."
         ]
 
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
@@ -139,7 +140,7 @@ class Choice(VqaTask):
     ) -> None:
         if self.offered.flat[0] != options.unlisted_option(LETTERS[0]):
             return
-        rows = np.flatnonzero(answered)[:: 1 + int(answered.sum()) // _SAMPLE]
+        rows = evenly_sampled(np.flatnonzero(answered), _SAMPLE)
         _, unread = self.extract_by_task(replies.take(rows), rows)
         if 2 * unread.sum() > len(rows):
             raise MatchError(

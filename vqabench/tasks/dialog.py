@@ -94,7 +94,7 @@ class Dialog(Task):
         if wrong.any():
             row = int(wrong.argmax())
             hint = "ranks count from 1, not 0" if ranks[row].min() == 0 else "use each rank once"
-            raise records.error(row, f"the ranks are no permutation of 1 to {OPTIONS}: {hint}")
+            raise records.error(row, f"the ranks are not a permutation of 1 to {OPTIONS}: {hint}")
         return Outputs(ranks, [], np.ones(len(ranks), bool))
 
     def describe_truth(self, row: int) -> list[tuple[str, str]]:
@@ -237,7 +237,7 @@ def _ranks(cell: Any) -> bytes:
     with suppress(TypeError, ValueError):
         if all(float(rank).is_integer() for rank in ranks):
             return bytes(int(float(rank)) for rank in ranks)
-    raise ValueError(f"the ranks are no permutation of 1 to {OPTIONS}: give ranks, not scores")
+    raise ValueError(f"the ranks are not a permutation of 1 to {OPTIONS}: give ranks, not scores")
 
 
 def _relevance(cell: Any) -> Floats:

@@ -8,7 +8,7 @@ from vqabench.answers.extraction.marks import marked_answer
 from vqabench.answers.extractors import extract_each
 from vqabench.core.annotations import Annotations
 from vqabench.errors import NoFigure
-from vqabench.io.columns import Column, Ints, Mask
+from vqabench.io.columns import Column, Ints, Mask, evenly_sampled
 from vqabench.tasks.vqa import VqaTask
 
 _SAMPLE = 1_000
@@ -27,8 +27,8 @@ class OpenEnded(VqaTask):
 
     @cached_property
     def _sampled_references(self) -> list[list[str]]:
-        order = self.annotations.id_order()
-        return list(map(self.humans.of_question, order[:: 1 + len(order) // _SAMPLE].tolist()))
+        rows = evenly_sampled(self.annotations.id_order(), _SAMPLE)
+        return list(map(self.humans.of_question, rows.tolist()))
 
     @property
     def are_votes(self) -> bool:

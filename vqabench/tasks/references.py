@@ -18,7 +18,6 @@ from vqabench.core.annotations import (
     text_lists,
 )
 from vqabench.core.column_names import (
-    ID_COLUMNS,
     REFERENCE_COLUMNS,
     REFERENCE_LIST_COLUMNS,
     ROW_LABEL_COLUMNS,
@@ -32,7 +31,8 @@ from vqabench.core.task import Source, questions_for
 from vqabench.errors import FileError, counted, shorten
 from vqabench.io.columns import Column, Ids, Mask, TextLists, as_text, ragged_positions
 from vqabench.io.list_cells import as_list, looks_like_list
-from vqabench.io.records import KEY, VALUE, Records, column_key
+from vqabench.io.records import Records
+from vqabench.io.titles import ID_COLUMNS, KEY, VALUE, column_key
 from vqabench.tasks import options
 
 FAMILY = "vqa"

@@ -8,8 +8,8 @@ import numpy as np
 from vqabench.answers import normalize
 from vqabench.errors import a_few
 from vqabench.io.columns import Column
+from vqabench.tasks.answer_types import NUMBER
 
-_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _OPTION_LETTER = re.compile(r"\W{0,3}[A-H](\W*|[.):] .*)", re.DOTALL)
 _ITEM_SCORES = (0, 0.3, 1 / 3, 0.6, 2 / 3, 0.9, 1)
 _JUDGED_FROM = 20  # questions; fewer may be unlike by chance
@@ -40,7 +40,9 @@ def why_unlike(given: Column, truth: Column, has_options: bool) -> str | None:
             if has_options
             else "Save each question's options too, in a column named options."
         )
-        return f"holds options' letters, and the true answers ({examples}) are none. {remedy}"
+        return (
+            f"holds options' letters, and the true answers ({examples}) are not letters. {remedy}"
+        )
     if are_class_numbers and _share(given, _has_number) < 1 - _NEARLY_ALL and not _is_wordy(given):
         return (
             f"holds words ({a_few(labels)}), and the true answers are numbers "
@@ -66,11 +68,11 @@ def _is_wordy(texts: Column) -> bool:
 
 
 def _is_number_or_flag(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text)) or text.lower() in ("true", "false")
+    return bool(NUMBER.fullmatch(text)) or text.lower() in ("true", "false")
 
 
 def _is_item_score(text: str) -> bool:
-    if not _NUMBER.fullmatch(text):
+    if not NUMBER.fullmatch(text):
         return True
     scales = (float(text), float(text) / 100)
     return any(abs(value - score) < 0.005 for value in scales for score in _ITEM_SCORES)

@@ -1,11 +1,9 @@
 """What the tasks whose answers are words share: open-ended, multiple-choice and yes-or-no."""
 
-import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,32 +17,27 @@ from vqabench.core.benchmark import Benchmark
 from vqabench.core.run import Outputs
 from vqabench.core.task import Breakdown, Options, Origin, Source, Task
 from vqabench.errors import FileError, MatchError, NoAnswers, UsageError
-from vqabench.io.columns import Column, Ints, Mask, TextLists
-from vqabench.io.records import Records, column_key
+from vqabench.io.columns import Column, Ints, Mask, TextLists, evenly_sampled
+from vqabench.io.records import Records
+from vqabench.io.titles import column_key
 from vqabench.tasks import options, references
+from vqabench.tasks.answer_types import in_table_order, type_label
 from vqabench.tasks.conversations import with_turns_as_columns
+from vqabench.tasks.truth import (
+    answers_of,
+    flag_in_words,
+    prepared,
+    with_flags_in_words,
+    with_true_letters,
+)
 from vqabench.tasks.unlike_answers import why_unlike
 
-TYPE_LABELS = {"yes/no": "Yes/No", "number": "Number", "other": "Other"}
-SHORT_ANSWER_PROMPT = "\nAnswer the question using a single word or phrase."
-# The forms that every score needs, which the cache therefore keeps. `untouched` comes first, so
-# that an answer has the same code among the forms.
-_KEPT_FORMS = (
-    normalize.untouched,
-    normalize.full,
-    normalize.standard,
-    normalize.mmf,
-    normalize.clean,
-)
-_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _OPENERS = frozenset(
     ("what", "how", "is", "are", "does", "do", "where", "which", "who", "why", "can", "was", "has")
 )
 _SPLITS = frozenset(("train", "val", "valid", "validation", "dev", "test"))
-_FLAGS = {"1": "yes", "0": "no", "true": "yes", "false": "no"}
-_OPEN_QUESTION = re.compile(r"\W*(how|wh\w+|count)\b", re.IGNORECASE)
 _LONGEST = {"answerlength": 4, "questionlength": 15}  # from these on, lengths share one row
-_SAMPLE = 200
+_SAMPLE, _CELLS_SAMPLED = 200, 20
 
 
 class VqaTask(Task):
@@ -52,7 +45,7 @@ class VqaTask(Task):
     title = "VQA"
     id_title = "question_id"
     submission = "official"
-    instruction: ClassVar[str] = SHORT_ANSWER_PROMPT
+    instruction: ClassVar[str] = "\nAnswer the question using a single word or phrase."
     answers_are_letters: ClassVar[bool] = False
 
     @classmethod
@@ -67,8 +60,8 @@ class VqaTask(Task):
         items = references.read_items(source, column)
         if "answers" not in items.texts:
             return items
-        items = _with_true_letters(items, is_index=column in options.INDEX_COLUMNS)
-        return prepared(_with_flags_in_words(items))
+        items = with_true_letters(items, is_index=column in options.INDEX_COLUMNS)
+        return prepared(with_flags_in_words(items))
 
     @abstractmethod
     def extract_by_task(self, replies: Column, rows: Ints) -> tuple[Column, Mask]:
@@ -136,8 +129,8 @@ class VqaTask(Task):
 
     def breakdowns(self) -> list[Breakdown]:
         groups = self.answer_types.groups()
-        keys = [key for key in TYPE_LABELS if key in groups] + sorted(groups.keys() - TYPE_LABELS)
-        labels = {key: TYPE_LABELS.get(key, key.capitalize()) for key in keys}
+        keys = in_table_order(groups)
+        labels = {key: type_label(key) for key in keys}
         return [Breakdown("answer_types", {key: groups[key] for key in keys}, labels)]
 
     def details(self) -> dict[str, Any]:
@@ -150,7 +143,7 @@ class VqaTask(Task):
     def read_outputs(self, records: Records, column: str, options: Options) -> Outputs:
         answers = records.answers(column)
         if "flags" in self.annotations.texts:
-            answers = answers.map(_flag_in_words)
+            answers = answers.map(flag_in_words)
         return Outputs.of_text(answers)
 
     def shows_truth(self, records: Records, column: str, rows: Ints, options: Options) -> Mask:
@@ -160,15 +153,23 @@ class VqaTask(Task):
             return np.zeros(len(rows), bool)
         firsts = Column.of(cell[0] if cell else "" for cell in cells)
         if "flags" in self.annotations.texts:
-            firsts = firsts.map(_flag_in_words)
+            firsts = firsts.map(flag_in_words)
         answers = self.extract(Outputs.of_text(firsts), rows, AUTO).answers
         humans = self.humans.take(rows)
         as_written = humans.matches(Answers(firsts), DEFAULT_PROTOCOL)
         return (as_written + humans.matches(answers, DEFAULT_PROTOCOL)) > 0
 
+    def is_variant(self, records: Records, column: str, read: Callable[[], Task]) -> bool:
+        """A multiple-choice version asks the same questions of the same images."""
+        cells = records.sample(column, _CELLS_SAMPLED)
+        may_be_letters = max(len(str(cell)) for cell in cells) <= len("(A)")
+        if self.answers_are_letters or not (may_be_letters or options.option_columns(records)):
+            return False
+        other = read()
+        return isinstance(other, VqaTask) and other.answers_are_letters and other.has_truth
+
     def check_outputs(self, outputs: Outputs, source: str) -> None:
-        rows = np.flatnonzero(outputs.answered)
-        rows = rows[:: 1 + len(rows) // _SAMPLE]
+        rows = evenly_sampled(np.flatnonzero(outputs.answered), _SAMPLE)
         if not self.has_truth or not len(rows):
             return
         given = Column(outputs.values[rows], outputs.labels)
@@ -271,67 +272,9 @@ def require_vqa(benchmark: Benchmark, job: str) -> VqaBenchmark:
     return VqaBenchmark(benchmark.task, benchmark.declaration)
 
 
-def prepared(items: Annotations) -> Annotations:
-    """With what every score needs, so that the cache keeps it."""
-    answers = Answers(items.texts["answers"])
-    forms = Column.of(chain.from_iterable(map(answers.forms, _KEPT_FORMS)))
-    texts = {**items.texts, "forms": forms}
-    humans = HumanAnswers(answers_of(replace(items, texts=texts)), items.arrays["answer_counts"])
-    if "answer_type" not in items.columns:
-        texts["derived_types"] = humans.most_common.sorted().map(_answer_type)
-    return replace(items, texts=texts, arrays={**items.arrays, "agreement": humans.agreement()})
-
-
-def answers_of(items: Annotations) -> Answers:
-    """The human answers of `prepared` items. Most forms are equal, so they share their labels."""
-    forms = items.texts["forms"]
-    tables = (Column(codes, forms.labels) for codes in np.split(forms.codes, len(_KEPT_FORMS)))
-    return Answers(items.texts["answers"], dict(zip(_KEPT_FORMS, tables, strict=True)))
-
-
 def with_instruction(question: str, instruction: str) -> str:
     """Question files that were made for a chat model hold the instruction already."""
     return question if instruction.strip() in question else question + instruction
-
-
-def has_single_answers(items: Annotations) -> bool:
-    return "answer_counts" in items.arrays and bool((items.arrays["answer_counts"] == 1).all())
-
-
-def _with_true_letters(items: Annotations, is_index: bool) -> Annotations:
-    """If the questions are multiple choice, each answer as its option's letter."""
-    if not has_single_answers(items):
-        return items
-    truth = items.texts["answers"]
-    offered = items.lists.get("options") or options.implied_options(truth, items.column("question"))
-    letters = options.true_letters(truth, offered, is_index) if offered else None
-    if offered is None or letters is None:
-        return items
-    texts = {"answers": letters.sorted(), "letters": letters}
-    return replace(items, texts=texts, lists={**items.lists, "options": offered})
-
-
-def _with_flags_in_words(items: Annotations) -> Annotations:
-    """Yes and no, where a file stores them as 1 and 0 or as true and false."""
-    truth, questions = items.texts["answers"], items.column("question")
-    if len(truth.labels) != 2 or not has_single_answers(items):
-        return items
-    if {label.lower() for label in truth.labels} not in ({"0", "1"}, {"true", "false"}):
-        return items
-    asked = questions.labels[:_SAMPLE] if questions else []
-    if 2 * sum(bool(_OPEN_QUESTION.match(text)) for text in asked) > len(asked):
-        return items  # then they are counts, or the numbers of classes
-    return replace(items, texts={"answers": truth.map(_flag_in_words).sorted(), "flags": truth})
-
-
-def _flag_in_words(text: str) -> str:
-    return _FLAGS.get(text.strip(" .\n").lower(), text)
-
-
-def _answer_type(answer: str) -> str:
-    if answer in ("yes", "no"):
-        return "yes/no"
-    return "number" if _NUMBER.fullmatch(answer) else "other"
 
 
 def opening_words_of(question: str) -> str:

@@ -4,7 +4,8 @@ from vqabench.answers.extractors import extract_each
 from vqabench.answers.normalize import standard
 from vqabench.core.annotations import Annotations
 from vqabench.io.columns import Column, Ints, Mask
-from vqabench.tasks.vqa import VqaTask, answers_of, has_single_answers
+from vqabench.tasks.truth import answers_of, has_single_answers
+from vqabench.tasks.vqa import VqaTask
 
 
 class YesNo(VqaTask):
