@@ -142,11 +142,11 @@ def test_only_open_questions_draw_their_target_from_the_humans():
     drawn = [feeder.host_tensors(units, np.full(300, (n + 0.5) / 10))["answer"] for n in range(10)]
     assert all(((answer == END).sum(dim=1) == 1).all() for answer in drawn)
     texts = np.array([feeder.examples.answers_of(answer.numpy()) for answer in drawn]).T
-    spoken = np.reshape(bench.humans.answers.standard.tolist(), (-1, 10))
+    spoken = np.reshape(bench.task.humans.answers.standard.tolist(), (-1, 10))
     for unit in units:
-        is_open = bench.answer_types[unit] == "other"
+        is_open = bench.task.answer_types[unit] == "other"
         assert texts[unit].tolist() == (
-            spoken[unit].tolist() if is_open else [bench.humans.most_common[unit]] * 10
+            spoken[unit].tolist() if is_open else [bench.task.humans.most_common[unit]] * 10
         )
 
 

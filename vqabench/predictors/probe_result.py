@@ -9,7 +9,8 @@ import numpy as np
 from vqabench.answers import normalize
 from vqabench.errors import counted
 from vqabench.evaluation.comparison import Comparison, compare
-from vqabench.evaluation.result import Measure, Result
+from vqabench.evaluation.measures import Measure
+from vqabench.evaluation.result import Result
 from vqabench.evaluation.verdicts import caveats_of
 from vqabench.report.document import Cell, Document, Table, interval, number, p_value
 from vqabench.report.renderable import Renderable

@@ -12,7 +12,7 @@ from vqabench.errors import FileError, MatchError, UsageError, a_few, counted
 from vqabench.evaluation.join import are_row_numbers
 from vqabench.evaluation.subsets import Subset, read_subset
 from vqabench.features.pictures import Picture, pictures_in
-from vqabench.io.columns import Column, Ints, locate
+from vqabench.io.columns import Column, Ints, Mask, locate
 from vqabench.io.storage import PathLike
 from vqabench.progress import note
 
@@ -59,7 +59,7 @@ def rows_with_pictures(
     benchmark: Benchmark, rows: Ints, found: Collection[str], missing: str
 ) -> Ints:
     images = image_ids(benchmark).take(rows)
-    has_picture = np.array([image in found for image in images.labels])[images.codes]
+    has_picture: Mask = np.array([image in found for image in images.labels])[images.codes]
     if has_picture.all():
         return rows
     absent = images.take(np.flatnonzero(~has_picture)).sorted().labels

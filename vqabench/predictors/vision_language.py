@@ -130,7 +130,8 @@ def readable_requests(batch: list[Request]) -> tuple[list[Request], list[Outcome
     readable, failures = [], []
     for request in batch:
         try:
-            readable.append(replace(request, photo=request.picture and request.picture.open()))
+            photo = request.picture.open() if request.picture else None
+            readable.append(replace(request, photo=photo))
         except FileError as error:
             failure = Failure(str(error))
             failures += [Outcome(request.image, prompt, failure) for prompt in request.prompts]

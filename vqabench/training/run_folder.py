@@ -92,6 +92,8 @@ def read_vocabulary(folder: Path) -> Vocabulary:
 
 def write_predictions(path: Path, records: list[dict[str, Any]]) -> None:
     """As JSON, or as the table that the name asks for."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UsageError(f"{path} names a spreadsheet, which is not written. Use .csv or .json.")
     if path.suffix.lower() in (".csv", ".tsv", ".jsonl", ".parquet"):
         columns = {key: [record[key] for record in records] for key in records[0]}
         for key, cells in columns.items():
