@@ -117,7 +117,8 @@ class Bench:
 
 
 def ways_of(job):
-    return [CLI] * bool(job.command or job.script) + [API] * bool(job.call)
+    code = {CLI: job.command or job.script, API: job.call}
+    return [way for way in code if code[way]]
 
 
 def measure_all(plan, root, source, repeats):

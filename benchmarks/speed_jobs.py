@@ -201,7 +201,7 @@ JOBS = [
         makes="store.h5",
     ),
     Job(
-        "`features extract`, ResNet-50",
+        "`features extract`, 200 pictures",
         "features extract data/photos --out out/store.h5",
         largest=SMALL,
     ),
