@@ -1,4 +1,4 @@
-"""Real result files of vision-language models, against the figures that their benchmarks' rules give."""
+"""Real result files of vision-language models, against the figures of their benchmarks' rules."""
 
 import gzip
 import json
