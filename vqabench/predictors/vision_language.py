@@ -131,7 +131,6 @@ def readable_requests(batch: list[Request]) -> tuple[list[Request], list[Outcome
     for request in batch:
         try:
             photo = request.picture.open() if request.picture else None
-            photo = request.picture.open() if request.picture else None
             readable.append(replace(request, photo=photo))
         except FileError as error:
             failure = Failure(str(error))
