@@ -1,7 +1,7 @@
 """Whether a run's images, questions and references agree with the items that it is joined to."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -43,7 +43,8 @@ class Evidence:
         if self.run.image is None or known is None:
             return None
         own = read_images(self.run.records, self.run.image)
-        keys = own.map(image_key), known.map(image_key)
+        key_of = cache(image_key)  # most names are on both sides
+        keys = own.map(key_of), known.map(key_of)
         if 2 * len(keys[0].labels) < len(own.labels) or 2 * len(keys[1].labels) < len(known.labels):
             return own.map(_key_with_folder), known.map(_key_with_folder)
         return keys

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vqabench import layouts
 from vqabench.catalog.run_info import PREDICTIONS, has_run_info, is_part_of_a_run, read_run_info
@@ -20,6 +20,10 @@ from vqabench.io.reading import as_records, paused_collector, read_records
 from vqabench.io.records import Records
 from vqabench.io.storage import PathLike
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_FILES_AT_ONCE = 3
 _PACKING_SUFFIXES = (".gz", ".zip")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 _DATED = re.compile(r"T?\d{4}-?\d\d-?\d\d[-_T\d]*(_G[0-9a-f]+)?")
@@ -65,13 +69,14 @@ def read_method(argument: Any, layout: str | None = None, column: str | None = N
 
 
 def _read_folder(folder: Path, read: Callable[[Records], Run]) -> tuple[list[Run], list[str]]:
-    runs, passed_over = [], []
-    for file in (files := _files_in(folder)):
-        if is_own_table(file) or layouts.is_byproduct(file):
+    files, runs, passed_over = _files_in(folder), [], []
+    parsed = _parse([f for f in files if not (is_own_table(f) or layouts.is_byproduct(f))])
+    for file in files:
+        if file not in parsed:
             passed_over.append(file.name)
             continue
         try:
-            run = read(read_records(file, layouts.RUN_WRAPPERS))
+            run = read(parsed[file].result())
         except NotARun:
             passed_over.append(file.name)
             continue
@@ -88,6 +93,14 @@ def _read_folder(folder: Path, read: Callable[[Records], Run]) -> tuple[list[Run
     skipped = f"{counted(len(passed_over), 'file')} with no run ({a_few(passed_over, 5)})"
     note = f"{folder}: passed over {skipped}."
     return _with_unnumbered_shards_merged(folder, runs, read), [note] if passed_over else []
+
+
+def _parse(files: list[Path]) -> "dict[Path, Future[Records]]":
+    """Side by side, since unpacking and the parsers of workbooks and Parquet let go of the GIL."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        return {file: pool.submit(read_records, file, layouts.RUN_WRAPPERS) for file in files}
 
 
 def _files_in(folder: Path) -> list[Path]:
